@@ -1,0 +1,3 @@
+//! Measures what a process holds: threads, descriptors and memory.
+
+pub mod alloc;

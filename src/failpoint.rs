@@ -1,0 +1,161 @@
+//! The named failpoints on every transition, system call and fallible allocation.
+//!
+//! They exist only with the `failpoints` feature, and are configured through the `fail` crate:
+//! `FAILPOINTS=wake.write=2*return(EINTR)` or `fail::cfg("job.finish", "pause")`.
+//!
+//! At a system call or an allocation, `return` fails the call with the site's usual errno and
+//! `return(NAME)` with the one named. At a transition, which cannot fail, `return` only yields.
+//! No failpoint is evaluated under a lock, so `pause` and `sleep` hold up one thread alone.
+
+use crate::host::{Errno, Host};
+
+macro_rules! sites {
+    ($($(#[$doc:meta])+ $site:ident $name:literal $errno:expr;)+) => {
+        /// A place in the pool where a fault can be injected.
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+        pub enum Site {
+            $($(#[$doc])+ $site,)+
+        }
+
+        impl Site {
+            /// Every site, in the order of the variants.
+            pub const ALL: &[Site] = &[$(Site::$site),+];
+
+            /// The name to give to `fail::cfg` or in `FAILPOINTS`.
+            pub const fn name(self) -> &'static str {
+                match self {
+                    $(Site::$site => $name,)+
+                }
+            }
+
+            /// What a plain `return` fails the call with; `None` at a transition.
+            pub const fn usual_errno(self) -> Option<Errno> {
+                match self {
+                    $(Site::$site => $errno,)+
+                }
+            }
+        }
+    };
+}
+
+sites! {
+    /// Allocating the entries.
+    AllocEntries "alloc.entries" Some(Errno::ENOMEM);
+    /// Allocating the cancellation tokens.
+    AllocTokens "alloc.tokens" Some(Errno::ENOMEM);
+    /// Allocating the deadline heap.
+    AllocDeadlines "alloc.deadlines" Some(Errno::ENOMEM);
+    /// Allocating the join handles.
+    AllocThreads "alloc.threads" Some(Errno::ENOMEM);
+    /// Creating the wake pipe.
+    PipeCreate "pipe.create" Some(Errno::EMFILE);
+    /// Setting a flag on an end of the wake pipe.
+    PipeConfigure "pipe.configure" Some(Errno::EINVAL);
+    /// Starting a worker.
+    ThreadSpawn "thread.spawn" Some(Errno::EAGAIN);
+    /// Writing a wake.
+    WakeWrite "wake.write" Some(Errno::EINTR);
+    /// Draining the wake pipe.
+    WakeRead "wake.read" Some(Errno::EINTR);
+    /// Waiting for the wake pipe.
+    WakeWait "wake.wait" Some(Errno::EINTR);
+    /// Between a transition and the signals that it owes.
+    Signal "transition.signal" None;
+    /// Before a submission.
+    Submit "job.submit" None;
+    /// Before a claim.
+    Claim "job.claim" None;
+    /// Before a running job ends.
+    Finish "job.finish" None;
+    /// Before the slot of an abandoned job is freed.
+    Reclaim "job.reclaim" None;
+    /// Before an outcome is taken.
+    Take "job.take" None;
+    /// Before a notice is taken.
+    Notice "job.notice" None;
+    /// Before a cancellation.
+    Cancel "job.cancel" None;
+    /// Before overdue jobs are expired.
+    Expire "job.expire" None;
+    /// Before admission closes.
+    Close "pool.close" None;
+    /// Before the shutdown transition.
+    Shutdown "pool.shutdown" None;
+    /// Before a leftover is handed back.
+    Leftover "pool.leftover" None;
+    /// Before a worker that has finished signs out.
+    WorkerExit "worker.exit" None;
+    /// Before a worker is joined.
+    ThreadJoin "thread.join" None;
+    /// Before a permit is reserved.
+    Reserve "retire.reserve" None;
+    /// Before an unused permit is freed.
+    Release "retire.release" None;
+    /// Before a cleanup is queued.
+    Retire "retire.queue" None;
+    /// Before a close waiter is detached.
+    Detach "retire.detach" None;
+    /// Before the retirement service shuts down or is dropped.
+    RetireShutdown "retire.shutdown" None;
+}
+
+/// Passes the failpoint before a transition.
+#[inline]
+#[track_caller]
+pub(crate) fn pass<H: Host>(site: Site) {
+    if hit::<H>(site).is_some() && !H::inject(site) {
+        H::yield_now();
+    }
+}
+
+/// Makes a call that can fail, behind its failpoint.
+#[inline]
+#[track_caller]
+pub(crate) fn attempt<H: Host, T>(
+    site: Site,
+    call: impl FnOnce() -> Result<T, Errno>,
+) -> Result<T, Errno> {
+    match hit::<H>(site) {
+        Some(errno) if !H::inject(site) => Err(errno),
+        _ => call(),
+    }
+}
+
+/// Allocates room for exactly `count` values, behind a failpoint.
+#[track_caller]
+pub(crate) fn allocate<H: Host, T>(site: Site, count: usize) -> Result<Vec<T>, Errno> {
+    attempt::<H, _>(site, || {
+        let mut room = Vec::new();
+        room.try_reserve_exact(count).map_err(|_| Errno::ENOMEM)?;
+        Ok(room)
+    })
+}
+
+#[cfg(not(feature = "failpoints"))]
+#[inline(always)]
+#[expect(clippy::extra_unused_type_parameters, reason = "used with the feature on")]
+fn hit<H: Host>(_: Site) -> Option<Errno> {
+    None
+}
+
+#[cfg(feature = "failpoints")]
+#[inline]
+#[track_caller]
+fn hit<H: Host>(site: Site) -> Option<Errno> {
+    fail::fail_point!(site.name(), H::armed(site), |name: Option<String>| {
+        let errno = name.as_deref().map(errno_named).or(site.usual_errno());
+        Some(errno.unwrap_or(Errno::UnknownErrno))
+    });
+    None
+}
+
+#[cfg(feature = "failpoints")]
+#[cold]
+fn errno_named(name: &str) -> Errno {
+    (1..256)
+        .map(Errno::from_raw)
+        .find(|errno| format!("{errno:?}").eq_ignore_ascii_case(name.trim()))
+        .unwrap_or_else(|| {
+            panic!("a failpoint returns `{name}`, which is not an errno such as EIO")
+        })
+}

@@ -1,0 +1,392 @@
+//! The state machine of every slot (L7).
+//!
+//! ```text
+//! Free → (Reserved →) Queued → Running → Completed → Claiming → Reclaiming → Free
+//!                       │         └─ abandoned ───────────────────↗
+//!                       ├─ expired ──────────↗
+//!                       └─ cancelled ─────────────────────────────↗
+//! ```
+//!
+//! Every method runs under the lock, so values only move in and out; none is destroyed (L13).
+
+use super::deadlines::Deadlines;
+use super::identity::{CapacityEpoch, JobId, OwnerTag, ServiceTag};
+use super::limits::{Limits, OpenError};
+use super::list::{List, Nodes, Slot};
+use super::outcome::{
+    Cancelled, Completion, IdError, JobError, Leftover, Notice, Outcome, Refusal,
+};
+use crate::contain::discard;
+use crate::failpoint::{Site, allocate};
+use crate::host::Host;
+use std::mem;
+use std::task::Poll;
+use std::time::Instant;
+
+enum State<I, O> {
+    /// On `free`.
+    Free,
+    /// Admitted, with no input yet.
+    Reserved,
+    /// On `queue`.
+    Queued(I),
+    Running,
+    /// On `unnoticed`, and on `noticed` once its notice has been taken.
+    Completed {
+        outcome: Outcome<I, O>,
+        noticed: bool,
+    },
+    /// The outcome is on its way out.
+    Claiming,
+    /// Nobody waits for the job, but its last value may still be alive.
+    Reclaiming,
+}
+
+struct Entry<I, O> {
+    state: State<I, O>,
+    sequence: u64,
+    owner: OwnerTag,
+    /// Nobody will take the outcome.
+    abandoned: bool,
+}
+
+/// How far a service has gone towards its end. It never goes back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Phase {
+    Open,
+    /// Nothing new is admitted.
+    Draining,
+    /// Also, every waiter is detached. Queued work still runs.
+    Unattended,
+    /// Also, queued work is given back instead of run.
+    Halted,
+}
+
+/// What the table needs from the workers.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Demand {
+    Nothing,
+    Work,
+    /// There will never be work again.
+    Leave,
+}
+
+/// The right to end one running job.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Ticket {
+    pub(super) id: JobId,
+    pub(super) deadline: Option<Instant>,
+}
+
+pub(super) struct Table<I, O> {
+    entries: Nodes<Entry<I, O>>,
+    free: List,
+    queue: List,
+    unnoticed: List,
+    noticed: List,
+    deadlines: Deadlines,
+    service: ServiceTag,
+    limits: Limits,
+    phase: Phase,
+    issued: u64,
+    freed: u64,
+    reserved: usize,
+    running: usize,
+    /// Something that a waiter can see has changed, and no wake has been published for it (A4).
+    changed: bool,
+}
+
+impl<I, O> Table<I, O> {
+    pub(super) fn new<H: Host>(limits: Limits) -> Result<Self, OpenError> {
+        limits.check()?;
+        let room = allocate::<H, _>(Site::AllocEntries, limits.max_jobs)
+            .or(Err(OpenError::OutOfMemory))?;
+        let mut entries = Nodes::new(room, limits.max_jobs, || Entry {
+            state: State::Free,
+            sequence: 0,
+            owner: OwnerTag::default(),
+            abandoned: false,
+        });
+        let mut free = List::EMPTY;
+        for slot in Slot::all(limits.max_jobs).rev() {
+            free.push(&mut entries, slot);
+        }
+        Ok(Self {
+            entries,
+            free,
+            queue: List::EMPTY,
+            unnoticed: List::EMPTY,
+            noticed: List::EMPTY,
+            deadlines: Deadlines::new::<H>(limits.max_jobs)?,
+            service: ServiceTag::fresh().ok_or(OpenError::Exhausted)?,
+            limits,
+            phase: Phase::Open,
+            issued: 0,
+            freed: 0,
+            reserved: 0,
+            running: 0,
+            changed: false,
+        })
+    }
+
+    /// Free → Reserved.
+    pub(super) fn reserve(&mut self) -> Result<JobId, Refusal> {
+        if self.phase != Phase::Open {
+            return Err(Refusal::Closed);
+        }
+        if self.issued == self.limits.identities {
+            return Err(Refusal::Exhausted);
+        }
+        // The slot freed last is the one most likely to be in a cache.
+        let slot = self.free.last().ok_or(Refusal::Saturated(self.epoch()))?;
+        self.free.remove(&mut self.entries, slot);
+        self.issued += 1;
+        self.reserved += 1;
+        let entry = &mut self.entries[slot];
+        (entry.state, entry.sequence, entry.abandoned) = (State::Reserved, self.issued, false);
+        Ok(self.id_at(slot))
+    }
+
+    /// Reserved → Free.
+    pub(super) fn release(&mut self, id: JobId) {
+        self.reserved -= 1;
+        self.reclaim(id.slot);
+    }
+
+    /// Reserved → Queued. With no `waiter`, the job is abandoned from the start.
+    pub(super) fn enqueue(
+        &mut self,
+        id: JobId,
+        input: I,
+        waiter: Option<OwnerTag>,
+        deadline: Option<Instant>,
+    ) {
+        self.reserved -= 1;
+        let entry = &mut self.entries[id.slot];
+        entry.state = State::Queued(input);
+        (entry.owner, entry.abandoned) = (waiter.unwrap_or_default(), waiter.is_none());
+        self.queue.push(&mut self.entries, id.slot);
+        if let Some(deadline) = deadline {
+            // The event loop may be asleep with a later timeout, or with none.
+            self.changed |= self.next_deadline().is_none_or(|next| deadline < next);
+            self.deadlines.insert(id.slot, deadline);
+        }
+    }
+
+    /// Queued → Running, for the oldest job that is not overdue.
+    pub(super) fn claim(&mut self, clock: impl FnOnce() -> Instant) -> Option<(Ticket, I)> {
+        if self.next_deadline().is_some() {
+            self.expire(clock());
+        }
+        let slot = self.queue.first().filter(|_| self.demand() == Demand::Work)?;
+        let (input, deadline) = self.dequeue(slot, State::Running);
+        self.running += 1;
+        Some((Ticket { id: self.id_at(slot), deadline }, input))
+    }
+
+    /// Queued → Completed, for every job whose deadline is not after `now`.
+    pub(super) fn expire(&mut self, now: Instant) -> usize {
+        let mut expired = 0;
+        while let Some((deadline, slot)) = self.deadlines.earliest()
+            && deadline <= now
+            && self.phase < Phase::Halted
+        {
+            let (input, _) = self.dequeue(slot, State::Claiming);
+            self.complete(slot, Err(JobError::Expired(input)));
+            expired += 1;
+        }
+        expired
+    }
+
+    /// Running → Completed. If nobody waits, Running → Reclaiming: the caller gets the outcome
+    /// back, destroys it, and then calls [`Self::reclaim`].
+    pub(super) fn finish(&mut self, id: JobId, outcome: Outcome<I, O>) -> Option<Outcome<I, O>> {
+        self.running -= 1;
+        let entry = &mut self.entries[id.slot];
+        if entry.abandoned || self.phase >= Phase::Unattended {
+            entry.state = State::Reclaiming;
+            return Some(outcome);
+        }
+        self.complete(id.slot, outcome);
+        None
+    }
+
+    /// Reclaiming → Free, which advances the epoch (L4).
+    pub(super) fn reclaim(&mut self, slot: Slot) {
+        self.entries[slot].state = State::Free;
+        self.free.push(&mut self.entries, slot);
+        self.freed += 1;
+        self.changed = true;
+    }
+
+    /// Completed → Free, if the job has completed.
+    pub(super) fn take(&mut self, id: JobId) -> Result<Poll<Outcome<I, O>>, IdError> {
+        Ok(match self.find(id)? {
+            State::Completed { .. } => Poll::Ready(self.consume(id.slot)),
+            _ => Poll::Pending,
+        })
+    }
+
+    /// Completed → Free, for any job that has completed.
+    pub(super) fn take_any(&mut self) -> Option<Completion<I, O>> {
+        let slot = self.any_completed().filter(|_| self.phase < Phase::Unattended)?;
+        let (id, owner) = (self.id_at(slot), self.entries[slot].owner);
+        Some(Completion { id, owner, outcome: self.consume(slot) })
+    }
+
+    /// The oldest completion that has had no notice.
+    pub(super) fn notice(&mut self) -> Option<Notice> {
+        let slot = self.unnoticed.first().filter(|_| self.phase < Phase::Unattended)?;
+        self.unnoticed.remove(&mut self.entries, slot);
+        self.noticed.push(&mut self.entries, slot);
+        if let State::Completed { noticed, .. } = &mut self.entries[slot].state {
+            *noticed = true;
+        }
+        Some(Notice { id: self.id_at(slot), owner: self.entries[slot].owner })
+    }
+
+    /// Frees a queued or completed job, and abandons a running one (L8).
+    pub(super) fn cancel(&mut self, id: JobId) -> Result<Cancelled<I, O>, IdError> {
+        if let State::Queued(_) = self.find(id)? {
+            return Ok(Cancelled::Queued(self.withdraw(id.slot)));
+        }
+        Ok(self.detach(id)?.map_or(Cancelled::Running, Cancelled::Completed))
+    }
+
+    /// Frees a completed job, and abandons any other without stopping it.
+    pub(super) fn detach(&mut self, id: JobId) -> Result<Option<Outcome<I, O>>, IdError> {
+        if let Poll::Ready(outcome) = self.take(id)? {
+            return Ok(Some(outcome));
+        }
+        self.entries[id.slot].abandoned = true;
+        Ok(None)
+    }
+
+    /// Moves on to `phase`, unless the service is already past it.
+    pub(super) fn advance(&mut self, phase: Phase) {
+        self.changed |= phase > self.phase;
+        self.phase = self.phase.max(phase);
+    }
+
+    /// Frees one slot whose value has no other way out any more (L12).
+    pub(super) fn leftover(&mut self) -> Option<Leftover<I, O>> {
+        if let Some(slot) = self.queue.first().filter(|_| self.phase == Phase::Halted) {
+            return Some(Leftover::Unstarted(self.id_at(slot), self.withdraw(slot)));
+        }
+        let slot = self.any_completed()?;
+        Some(Leftover::Unread(self.id_at(slot), self.consume(slot)))
+    }
+
+    pub(super) fn demand(&self) -> Demand {
+        match self.queue.first() {
+            _ if self.phase == Phase::Halted => Demand::Leave,
+            Some(_) if self.running < self.limits.max_workers => Demand::Work,
+            None if self.phase != Phase::Open && self.reserved == 0 => Demand::Leave,
+            _ => Demand::Nothing,
+        }
+    }
+
+    pub(super) fn epoch(&self) -> CapacityEpoch {
+        CapacityEpoch { service: self.service, freed: self.freed }
+    }
+
+    /// Whether a slot has been freed since `seen`.
+    pub(super) fn epoch_moved(&self, seen: CapacityEpoch) -> Result<bool, IdError> {
+        if seen.service != self.service {
+            return Err(IdError::Foreign);
+        }
+        if self.phase != Phase::Open {
+            return Err(IdError::Closed);
+        }
+        Ok(self.freed > seen.freed)
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Instant> {
+        let (deadline, _) = self.deadlines.earliest().filter(|_| self.phase < Phase::Halted)?;
+        Some(deadline)
+    }
+
+    pub(super) fn reserved(&self) -> usize {
+        self.reserved
+    }
+
+    /// Whether a wake is owed.
+    pub(super) fn owes_wake(&self) -> bool {
+        self.changed
+    }
+
+    /// Whether a wake is owed, which the caller then takes upon itself.
+    pub(super) fn take_wake(&mut self) -> bool {
+        mem::take(&mut self.changed)
+    }
+
+    fn id_at(&self, slot: Slot) -> JobId {
+        JobId { service: self.service, sequence: self.entries[slot].sequence, slot }
+    }
+
+    /// The state of a job that still has a waiter (L10).
+    fn find(&self, id: JobId) -> Result<&State<I, O>, IdError> {
+        if id.service != self.service {
+            return Err(IdError::Foreign);
+        }
+        if self.phase >= Phase::Unattended {
+            return Err(IdError::Closed);
+        }
+        let entry = &self.entries[id.slot];
+        if entry.sequence != id.sequence || matches!(entry.state, State::Free) {
+            return Err(IdError::Gone);
+        }
+        if entry.abandoned {
+            return Err(IdError::Abandoned);
+        }
+        Ok(&entry.state)
+    }
+
+    fn any_completed(&self) -> Option<Slot> {
+        self.noticed.first().or(self.unnoticed.first())
+    }
+
+    /// Queued → `next`.
+    fn dequeue(&mut self, slot: Slot, next: State<I, O>) -> (I, Option<Instant>) {
+        let State::Queued(input) = mem::replace(&mut self.entries[slot].state, next) else {
+            unreachable!("only queued jobs are on the queue");
+        };
+        self.queue.remove(&mut self.entries, slot);
+        (input, self.deadlines.remove(slot))
+    }
+
+    /// Queued → Reclaiming → Free.
+    fn withdraw(&mut self, slot: Slot) -> I {
+        let (input, _) = self.dequeue(slot, State::Reclaiming);
+        self.reclaim(slot);
+        input
+    }
+
+    fn complete(&mut self, slot: Slot, outcome: Outcome<I, O>) {
+        self.entries[slot].state = State::Completed { outcome, noticed: false };
+        self.unnoticed.push(&mut self.entries, slot);
+        self.changed = true;
+    }
+
+    /// Completed → Claiming → Reclaiming → Free.
+    fn consume(&mut self, slot: Slot) -> Outcome<I, O> {
+        let state = mem::replace(&mut self.entries[slot].state, State::Claiming);
+        let State::Completed { outcome, noticed } = state else {
+            unreachable!("only completed jobs are consumed");
+        };
+        let list = if noticed { &mut self.noticed } else { &mut self.unnoticed };
+        list.remove(&mut self.entries, slot);
+        self.reclaim(slot);
+        outcome
+    }
+}
+
+impl<I, O> Drop for Table<I, O> {
+    /// One value at a time, because two panicking destructors in one `Vec` would abort.
+    fn drop(&mut self) {
+        self.advance(Phase::Halted);
+        while let Some(leftover) = self.leftover() {
+            discard(leftover);
+        }
+    }
+}
