@@ -93,6 +93,7 @@ impl Host for Os {
         let _ = thread.join();
     }
 
+    #[allow(clippy::unnecessary_cast, reason = "`pthread_t` is `usize` only on Darwin")]
     fn is_current(thread: &JoinHandle<()>) -> bool {
         // `thread::current()` would allocate on a thread that std did not start.
         // SAFETY: `pthread_self` has no preconditions.
