@@ -47,6 +47,14 @@ sites! {
     AllocDeadlines "alloc.deadlines" Some(Errno::ENOMEM);
     /// Allocating the join handles.
     AllocThreads "alloc.threads" Some(Errno::ENOMEM);
+    /// Allocating on the stage for a job that is being admitted.
+    AllocAdmission "alloc.admission" Some(Errno::ENOMEM);
+    /// Allocating a running job's scratch.
+    AllocExecution "alloc.execution" Some(Errno::ENOMEM);
+    /// Allocating a running job's output.
+    AllocPublication "alloc.publication" Some(Errno::ENOMEM);
+    /// Growing the caller's buffer for a job's output.
+    AllocHandover "alloc.handover" Some(Errno::ENOMEM);
     /// Creating the wake pipe.
     PipeCreate "pipe.create" Some(Errno::EMFILE);
     /// Setting a flag on an end of the wake pipe.

@@ -123,6 +123,11 @@ impl<I: Send, O: Send, H: Host> Handle<I, O, H> {
         self.shared.inspect(|table| table.epoch_moved(seen))
     }
 
+    /// Whether every waiter has been detached, so that no notice will ever come again (L12).
+    pub fn has_shut_down(&self) -> bool {
+        self.shared.inspect(|table| table.has_shut_down())
+    }
+
     /// The limits that the service was opened with.
     pub fn limits(&self) -> Limits {
         self.shared.limits

@@ -37,6 +37,18 @@ pub enum ResourceError {
     /// An allocation failed.
     #[error("memory for the job could not be allocated")]
     OutOfMemory,
+    /// The input holds more bytes than the pool's budget allows.
+    #[error("the job's input is over its budget")]
+    InputOverBudget,
+    /// The operation asked for more scratch bytes than the pool's budget allows.
+    #[error("the job's scratch is over its budget")]
+    ScratchOverBudget,
+    /// The output holds more bytes than the pool's budget allows.
+    #[error("the job's output is over its budget")]
+    OutputOverBudget,
+    /// The output is longer than the buffer that the caller gave for it.
+    #[error("the job's output does not fit the caller's buffer")]
+    BufferTooSmall,
 }
 
 impl From<std::collections::TryReserveError> for ResourceError {

@@ -57,6 +57,16 @@ impl<R: Send, C: Send, H: Host> RetirementHandle<R, C, H> {
         self.0.epoch_moved(seen)
     }
 
+    /// Whether every close waiter has been detached, so that no notice will ever come again.
+    pub fn has_shut_down(&self) -> bool {
+        self.0.has_shut_down()
+    }
+
+    /// Whether this service holds the room for `owner`'s cleanup.
+    pub fn is_home_of(&self, owner: &Owner<R, C, H>) -> bool {
+        Arc::ptr_eq(&self.0.shared, &owner.permit.shared)
+    }
+
     /// The limits that the service was opened with.
     pub fn limits(&self) -> Limits {
         self.0.limits()

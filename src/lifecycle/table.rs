@@ -306,6 +306,10 @@ impl<I, O> Table<I, O> {
         Some(deadline)
     }
 
+    pub(super) fn has_shut_down(&self) -> bool {
+        self.phase >= Phase::Unattended
+    }
+
     pub(super) fn reserved(&self) -> usize {
         self.reserved
     }
