@@ -28,6 +28,7 @@
 //! |---|---|---|
 //! | Lifecycle | Admission, identity, state, cancellation, shutdown | [`Handle`], [`Lifecycle`], [`RetirementHandle`] |
 //! | Adapter | Threads and the wake pipe | [`Builder`], [`Pool`], [`Retirement`], [`WakeReader`] |
+//! | Stage | Futures, owners and budgets on an event loop | [`stage`] |
 //!
 //! Labels such as L8 name the clauses of the pool's contract, which the manual lists.
 //!
@@ -41,6 +42,7 @@ pub mod failpoint;
 pub mod host;
 mod lifecycle;
 mod spin;
+pub mod stage;
 
 pub use adapter::{
     Builder, GaveUp, GaveUpReason, Patience, Pool, Retirement, ShutdownMode, ShutdownToken,

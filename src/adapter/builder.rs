@@ -38,8 +38,8 @@ type Staffed<I, O, H> = (Lifecycle<I, O, H>, Crew<H>);
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Builder<H: Host = Os> {
-    limits: Limits,
-    stack_size: usize,
+    pub(crate) limits: Limits,
+    pub(crate) stack_size: usize,
     spin: Duration,
     host: PhantomData<H>,
 }

@@ -28,7 +28,7 @@ pub struct JobId {
 
 /// Names one explicit close of one retirement service, for ever.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct RetirementId(pub(super) JobId);
+pub struct RetirementId(pub(crate) JobId);
 
 /// A mark in a service's history of freed slots. It changes each time that one is freed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -36,6 +36,13 @@ pub struct CapacityEpoch {
     pub(super) service: ServiceTag,
     /// Never more than the number of identities issued, so it cannot wrap.
     pub(super) freed: u64,
+}
+
+impl CapacityEpoch {
+    /// How many slots were freed between `earlier`, of the same service, and this.
+    pub(crate) fn since(self, earlier: Self) -> u64 {
+        self.freed.saturating_sub(earlier.freed)
+    }
 }
 
 /// A value of the submitter's choice that comes back with the job's notice or completion.

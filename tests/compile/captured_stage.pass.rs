@@ -1,0 +1,11 @@
+//! An operation may capture what is safe to share.
+
+#![forbid(unsafe_code)]
+
+use joggle_pool::Builder;
+
+fn main() {
+    let (_pool, _attachment, stage) = Builder::new().attach(|n: u8, _| n).unwrap();
+    let captured = stage.is_retired();
+    let _ = Builder::new().attach(move |(), _| format!("{captured:?}"));
+}

@@ -1,0 +1,12 @@
+//! A copy of an input stays behind.
+
+#![forbid(unsafe_code)]
+
+use joggle_pool::Builder;
+
+fn main() {
+    let (_pool, _attachment, stage) = Builder::new().attach(|text: String, _| text.len()).unwrap();
+    let text = String::from("text");
+    stage.submit(text.clone(), None).unwrap();
+    drop(text);
+}

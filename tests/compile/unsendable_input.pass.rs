@@ -1,0 +1,10 @@
+//! An input that is `Send`.
+
+#![forbid(unsafe_code)]
+
+use joggle_pool::Builder;
+use std::sync::Arc;
+
+fn main() {
+    let _ = Builder::new().attach(|n: Arc<u8>, _| *n);
+}

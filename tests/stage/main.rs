@@ -1,0 +1,10 @@
+//! The stage, through its public interface and on real threads.
+
+mod actors;
+mod budgets;
+mod cleanup;
+mod ending;
+mod executors;
+mod futures;
+mod model;
+mod support;
