@@ -1,0 +1,106 @@
+//! Makes the runs of one batch, in a worker.
+
+use super::beacon::Beacon;
+use super::protocol::{Batch, Failure, Mode, RunKey, Series, Tally};
+use crate::digest::scramble;
+use crate::plan::Plan;
+use crate::seed::Seed;
+use crate::subject::{Detail, Run, Subject, Verdict};
+use crate::sweep;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+/// A batch reports after about this long, so that progress shows and an interrupt is heard.
+pub(super) const BATCH_TIME: Duration = Duration::from_millis(100);
+
+/// One run in this many is made twice, to show that the subject is repeatable.
+const REPEAT_ONE_IN: u64 = 20;
+
+/// Runs the positions of `range` in order. It ends early when its time is up, and at a cause that
+/// this worker has not reported yet, which must not be lost if a later run crashes.
+pub(super) fn run<S: Subject>(
+    subject: &mut S,
+    beacon: &Beacon,
+    known: &mut Tally,
+    series: Series,
+    range: Range<u64>,
+) -> Batch {
+    let began = Instant::now();
+    let mut batch = Batch { done: 0, tally: Tally::default() };
+    for position in range {
+        let causes = batch.tally.failures.len();
+        run_seed(subject, beacon, series, position, &mut batch.tally);
+        batch.done += 1;
+        let mut news = !batch.tally.lab_failures.is_empty();
+        for failure in &batch.tally.failures[causes..] {
+            news |= known.add_failure(failure.clone());
+        }
+        if news || subject.is_spent() || began.elapsed() >= BATCH_TIME {
+            break;
+        }
+    }
+    batch
+}
+
+fn run_seed<S: Subject>(
+    subject: &mut S,
+    beacon: &Beacon,
+    series: Series,
+    position: u64,
+    tally: &mut Tally,
+) {
+    beacon.set(RunKey { position, variant: 0 });
+    let seed = series.seed_at(position);
+    let workload = subject.generate(seed);
+    let mut attempt = |subject: &mut S, variant: u64, plan: &Plan| {
+        let key = RunKey { position, variant };
+        beacon.set(key);
+        let run = subject.run(&workload, plan, Detail::Verdict);
+        if subject.is_repeatable() && scramble(seed.0 ^ variant).is_multiple_of(REPEAT_ONE_IN) {
+            compare(&run, &subject.run(&workload, plan, Detail::Verdict), seed, tally);
+        }
+        count(&run, key, seed, tally);
+        run
+    };
+    match series.mode {
+        Mode::Stress => drop(attempt(subject, 0, &Plan::seeded(seed))),
+        Mode::Sweep => {
+            let clean = attempt(subject, 0, &sweep::clean(seed));
+            let catalogue = subject.catalogue().clone();
+            for (plan, variant) in sweep::plans(seed, &catalogue, &clean.coverage).zip(1..) {
+                // Threads that a failed run left behind would disturb the next.
+                if !subject.is_repeatable() && subject.is_spent() {
+                    break;
+                }
+                attempt(subject, variant, &plan);
+            }
+        }
+    }
+}
+
+fn compare(first: &Run, second: &Run, seed: Seed, tally: &mut Tally) {
+    tally.repeated += 1;
+    if first.digest != second.digest || first.violation().is_some() != second.violation().is_some()
+    {
+        tally
+            .lab_failures
+            .push(format!("the run with seed {seed} went differently when it was repeated"));
+    }
+}
+
+fn count(run: &Run, key: RunKey, seed: Seed, tally: &mut Tally) {
+    tally.runs += 1;
+    tally.steps += run.steps;
+    tally.digest.absorb(run.digest);
+    tally.coverage.add(&run.coverage);
+    match &run.verdict {
+        Verdict::Passed => {}
+        Verdict::LabFailed(why) => {
+            tally.lab_failures.push(format!("the run with seed {seed}: {why}"))
+        }
+        Verdict::Broke(violation) => {
+            let (violation, trace) = (violation.clone(), run.trace.clone());
+            tally.add_failure(Failure { key, violation, count: 1, fatal: false, trace });
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! What the coordinator and a worker say to each other: one line of JSON each way, in turn.
+
+use crate::catalogue::{Catalogue, Coverage};
+use crate::digest::Digest;
+use crate::plan::Plan;
+use crate::record::Record;
+use crate::seed::Seed;
+use crate::subject::Violation;
+use crate::summary::Shard;
+use crate::trace::Trace;
+use serde::{Deserialize, Serialize};
+use std::io::{self, Write};
+use std::ops::Range;
+use std::os::fd::RawFd;
+use std::os::unix::net::UnixStream;
+
+/// Set in a worker's environment.
+pub(super) const WORKER_VARIABLE: &str = "JOGGLE_WORKER";
+/// Where a worker finds its socket. Standard output is left to whatever is under test.
+pub(super) const SOCKET_FD: RawFd = 3;
+/// Where a worker finds its beacon.
+pub(super) const BEACON_FD: RawFd = 4;
+
+/// What each seed of a campaign is used for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Mode {
+    /// One run, with a seeded schedule and seeded faults.
+    Stress,
+    /// One run with no faults, and then two for each call that could have failed in it.
+    Sweep,
+}
+
+/// Names one run of a campaign. Earlier runs sort first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct RunKey {
+    /// The place of its seed among those of the shard.
+    pub(super) position: u64,
+    /// Which of a sweep's plans it has. 0 is the first or only one.
+    pub(super) variant: u64,
+}
+
+/// What turns a [`RunKey`] into a run.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Series {
+    pub(super) seed: Seed,
+    pub(super) shard: Shard,
+    pub(super) mode: Mode,
+}
+
+impl Series {
+    pub(super) fn seed_at(&self, position: u64) -> Seed {
+        self.seed.for_run(self.shard.run_at(position))
+    }
+}
+
+/// Each is answered with the type named, inside a [`Reply`].
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Request {
+    /// [`Batch`].
+    Runs(Series, Range<u64>),
+    /// [`Explained`], shrunk.
+    Explain(Series, Failure),
+    /// [`Explained`], without running the failure.
+    Describe(Series, Failure),
+    /// `Result<Replayed, String>`.
+    Replay(Box<Record>),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Reply<T> {
+    pub(super) answer: T,
+    /// The worker exits after this, and should be replaced.
+    pub(super) spent: bool,
+}
+
+/// The answer to the setup, which is the first line that a worker is sent.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Ready {
+    pub(super) catalogue: Catalogue,
+    pub(super) repeatable: bool,
+}
+
+/// The earliest run with some cause.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Failure {
+    pub(super) key: RunKey,
+    pub(super) violation: Violation,
+    pub(super) count: u64,
+    /// It took its process down, so it must not be run again to be explained.
+    pub(super) fatal: bool,
+    /// What was seen, where the run cannot be had again.
+    pub(super) trace: Option<Trace>,
+}
+
+/// What some runs add up to.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub(super) struct Tally {
+    pub(super) runs: u64,
+    pub(super) repeated: u64,
+    pub(super) steps: u64,
+    pub(super) digest: Digest,
+    pub(super) coverage: Coverage,
+    pub(super) failures: Vec<Failure>,
+    pub(super) lab_failures: Vec<String>,
+}
+
+impl Tally {
+    /// Counts a failure, and says whether its cause is new.
+    pub(super) fn add_failure(&mut self, mut failure: Failure) -> bool {
+        let same = |known: &&mut Failure| known.violation.same_cause(&failure.violation);
+        let Some(known) = self.failures.iter_mut().find(same) else {
+            self.failures.push(failure);
+            return true;
+        };
+        if failure.key < known.key {
+            std::mem::swap(known, &mut failure);
+        }
+        known.count += failure.count;
+        false
+    }
+}
+
+/// The results of the first `done` positions of a request. The rest are to be asked for again.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Batch {
+    pub(super) done: u64,
+    pub(super) tally: Tally,
+}
+
+/// A failure, spelled out for a record.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Explained {
+    pub(super) scenario: String,
+    pub(super) violation: Violation,
+    pub(super) workload: serde_json::Value,
+    pub(super) plan: Plan,
+    /// Present if the plan has been seen to repeat the failure.
+    pub(super) digest: Option<Digest>,
+    pub(super) steps: u64,
+    pub(super) trace: Trace,
+}
+
+pub(super) fn send(mut socket: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let mut line = serde_json::to_vec(message)?;
+    line.push(b'\n');
+    socket.write_all(&line)
+}

@@ -1,0 +1,211 @@
+//! The search phase of a campaign: a thread for each worker deals it batches until the limit.
+
+use super::batch::BATCH_TIME;
+use super::dealer::Dealer;
+use super::process::{Loss, Seat};
+use super::protocol::{Batch, Failure, Ready, Request, Series, Tally};
+use super::{Campaign, Limit, Progress};
+use crate::summary::Summary;
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
+use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+/// A campaign gives up after losing this many workers, of which a hung one counts as many.
+const MAX_LOSSES: u32 = 1000;
+const HANG_WEIGHT: u32 = 250;
+/// The lab's own failures spoil the verdict, so there is no use in collecting more than this.
+const MAX_LAB_FAILURES: usize = 10;
+
+struct Board {
+    dealer: Dealer,
+    tally: Tally,
+    positions_done: u64,
+    losses: u32,
+    ready: Option<Ready>,
+    /// It is ending before its limit.
+    cut_off: bool,
+}
+
+struct Search<'a> {
+    campaign: &'a Campaign<'a>,
+    series: Series,
+    began: Instant,
+    board: Mutex<Board>,
+}
+
+impl Campaign<'_> {
+    pub(super) fn series(&self) -> Series {
+        Series { seed: self.seed, shard: self.shard, mode: self.mode }
+    }
+}
+
+/// Fills in the summary's counts, and gives the earliest failure of each cause.
+pub(super) fn run(campaign: &Campaign<'_>, summary: &mut Summary) -> Vec<Failure> {
+    let positions = match campaign.limit {
+        Limit::Runs(runs) => campaign.shard.share_of(runs),
+        Limit::Time(_) => u64::MAX,
+    };
+    let board = Board {
+        dealer: Dealer::new(positions),
+        tally: Tally::default(),
+        positions_done: 0,
+        losses: 0,
+        ready: None,
+        cut_off: false,
+    };
+    let search = Search {
+        campaign,
+        series: campaign.series(),
+        began: Instant::now(),
+        board: Mutex::new(board),
+    };
+    let (cpu_before, _) = children_usage();
+    thread::scope(|scope| {
+        for _ in 0..campaign.jobs.get() {
+            if let Err(error) =
+                thread::Builder::new().spawn_scoped(scope, || search.keep_seat_busy())
+            {
+                search.give_up(&Loss::Unstarted(error.to_string()));
+            }
+        }
+    });
+    let (cpu_after, peak_bytes) = children_usage();
+
+    let Board { mut tally, ready, cut_off, .. } =
+        search.board.into_inner().unwrap_or_else(PoisonError::into_inner);
+    if let Some(ready) = ready {
+        summary.repeatable = ready.repeatable;
+        tally.coverage.add(&crate::Coverage::new(&ready.catalogue));
+        summary.add_coverage(&ready.catalogue, &tally.coverage);
+    }
+    summary.complete = !cut_off;
+    (summary.runs, summary.repeated, summary.steps) = (tally.runs, tally.repeated, tally.steps);
+    summary.digest = tally.digest;
+    summary.cpu_seconds = cpu_after.saturating_sub(cpu_before).as_secs_f64();
+    summary.peak_worker_bytes = peak_bytes;
+    tally.lab_failures.dedup();
+    summary.lab_failures.append(&mut tally.lab_failures);
+    tally.failures.sort_by_key(|failure| failure.key);
+    tally.failures
+}
+
+/// The processor time of all the children that have been reaped, and the peak size of any.
+fn children_usage() -> (Duration, u64) {
+    let unit = if cfg!(target_vendor = "apple") { 1 } else { 1024 };
+    getrusage(UsageWho::RUSAGE_CHILDREN).map_or_else(
+        |_| Default::default(),
+        |usage| {
+            let micros = (usage.user_time() + usage.system_time()).num_microseconds();
+            (Duration::from_micros(micros.unsigned_abs()), usage.max_rss().unsigned_abs() * unit)
+        },
+    )
+}
+
+impl Search<'_> {
+    fn board(&self) -> MutexGuard<'_, Board> {
+        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn keep_seat_busy(&self) {
+        let mut seat = Seat::new(self.campaign.launcher);
+        let mut size = 1;
+        while let Some(range) = self.deal(size) {
+            let began = Instant::now();
+            let done = self.play(&mut seat, range);
+            // Aims at half the worker's time limit, so that most batches are run whole.
+            size = if began.elapsed() < BATCH_TIME / 2 { size.max(done * 2) } else { done / 2 + 1 };
+        }
+        let mut board = self.board();
+        board.ready = board.ready.take().or(seat.ready.take());
+    }
+
+    fn deal(&self, size: u64) -> Option<Range<u64>> {
+        let mut board = self.board();
+        if matches!(self.campaign.limit, Limit::Time(time) if self.began.elapsed() >= time && board.tally.runs > 0)
+        {
+            return None;
+        }
+        let range = board.dealer.deal(size)?;
+        board.cut_off |= self.campaign.launcher.is_interrupted()
+            || board.losses >= MAX_LOSSES
+            || board.tally.lab_failures.len() >= MAX_LAB_FAILURES
+            || (self.campaign.fail_fast && !board.tally.failures.is_empty());
+        (!board.cut_off).then_some(range)
+    }
+
+    /// Has `range` run, gives back what was not, and says how many positions were.
+    fn play(&self, seat: &mut Seat<'_>, range: Range<u64>) -> u64 {
+        let loss = match self.request(seat, range.clone()) {
+            Ok(done) => {
+                self.board().dealer.give_back(range.start + done..range.end);
+                return done;
+            }
+            Err(loss) => loss,
+        };
+        let Some((key, violation)) = loss.blame() else {
+            self.give_up(&loss);
+            return 0;
+        };
+        {
+            let mut board = self.board();
+            board.losses += if matches!(loss, Loss::Hung { .. }) { HANG_WEIGHT } else { 1 };
+            board.dealer.give_back(range.start..key.position);
+            board.dealer.give_back(key.position + 1..range.end);
+        }
+        // This is no retry for a pass: either way the campaign fails. It decides who is to blame.
+        if loss.may_be_external() && self.request(seat, key.position..key.position + 1).is_ok() {
+            self.board().tally.lab_failures.push(format!("{loss}, and its run was not the cause"));
+            return 0;
+        }
+        let failures = vec![Failure { key, violation, count: 1, fatal: true, trace: None }];
+        self.add(Batch { done: 1, tally: Tally { runs: 1, failures, ..Tally::default() } });
+        0
+    }
+
+    fn request(&self, seat: &mut Seat<'_>, range: Range<u64>) -> Result<u64, Loss> {
+        let batch: Batch = seat.ask(&Request::Runs(self.series, range.clone()), range.start)?;
+        let done = batch.done;
+        self.add(batch);
+        Ok(done)
+    }
+
+    fn give_up(&self, loss: &Loss) {
+        let mut board = self.board();
+        board.cut_off = true;
+        if !matches!(loss, Loss::Interrupted) {
+            board.tally.lab_failures.push(loss.to_string());
+        }
+    }
+
+    fn add(&self, Batch { done, tally: mut more }: Batch) {
+        let mut board = self.board();
+        board.positions_done += done;
+        let tally = &mut board.tally;
+        tally.runs += more.runs;
+        tally.repeated += more.repeated;
+        tally.steps += more.steps;
+        tally.digest.merge(more.digest);
+        tally.coverage.add(&more.coverage);
+        tally.lab_failures.append(&mut more.lab_failures);
+        for failure in more.failures {
+            let (seed, violation) =
+                (self.series.seed_at(failure.key.position), failure.violation.clone());
+            if tally.add_failure(failure) {
+                (self.campaign.progress)(Progress::Found(seed, &violation));
+            }
+        }
+        let fraction = match self.campaign.limit {
+            Limit::Runs(runs) => {
+                board.positions_done as f64 / self.campaign.shard.share_of(runs) as f64
+            }
+            Limit::Time(time) => self.began.elapsed().div_duration_f64(time),
+        };
+        (self.campaign.progress)(Progress::Ran {
+            runs: board.tally.runs,
+            fraction: fraction.min(1.0),
+        });
+    }
+}

@@ -1,0 +1,100 @@
+//! Makes a run's scheduling decisions from its plan, and spells them out for a record.
+
+use crate::plan::{Choice, Schedule};
+use crate::scheduler::TaskId;
+use crate::strategy::{Point, Strategy, StrategyKind};
+use crate::stream::{Purpose, Stream};
+
+#[expect(clippy::large_enum_variant, reason = "the large variant is the usual one")]
+enum Source {
+    Seeded(Box<dyn Strategy + Send>, Stream),
+    /// Sorted.
+    Scripted(Vec<Choice>),
+    /// Every task in turn, a step each.
+    Fair,
+}
+
+pub(crate) struct Chooser {
+    source: Source,
+    /// Every departure from the plain order so far, if the run keeps its plan.
+    log: Option<Vec<Choice>>,
+}
+
+impl Chooser {
+    pub(crate) fn new(schedule: &Schedule, expected_steps: u64, keep_log: bool) -> Self {
+        let seeded = |kind: Option<StrategyKind>, seed| {
+            let mut stream = Stream::new(seed, Purpose::Schedule);
+            let kind = kind.unwrap_or_else(|| StrategyKind::draw(&mut stream));
+            Source::Seeded(kind.build(expected_steps, &mut stream), stream)
+        };
+        let source = match schedule {
+            Schedule::Seeded(seed) => seeded(None, *seed),
+            Schedule::Strategy(kind, seed) => seeded(Some(*kind), *seed),
+            Schedule::Scripted(script) => {
+                let mut script = script.clone();
+                script.sort_unstable();
+                Source::Scripted(script)
+            }
+        };
+        Self { source, log: keep_log.then(Vec::new) }
+    }
+
+    /// The task to run, at the running task's decision number `at`.
+    #[inline]
+    pub(crate) fn task(&mut self, point: &Point<'_>, at: u64) -> TaskId {
+        let chosen = match &mut self.source {
+            Source::Seeded(strategy, stream) => strategy.pick(point, stream),
+            Source::Scripted(script) => scripted(script, point.current, at)
+                .map(TaskId)
+                .filter(|task| point.runnable.contains(task))
+                .unwrap_or_else(|| plain(point)),
+            Source::Fair => return following(point),
+        };
+        if let Some(log) = &mut self.log
+            && chosen != plain(point)
+        {
+            log.push(Choice { task: point.current.0, at, pick: chosen.0 });
+        }
+        chosen
+    }
+
+    /// One of `count` options, of which the first is the plain one.
+    pub(crate) fn option(&mut self, task: TaskId, at: u64, count: usize) -> usize {
+        let pick = match &mut self.source {
+            Source::Seeded(_, stream) => stream.below(count),
+            Source::Scripted(script) => scripted(script, task, at).unwrap_or(0) as usize % count,
+            Source::Fair => 0,
+        };
+        if let Some(log) = &mut self.log
+            && pick != 0
+        {
+            log.push(Choice { task: task.0, at, pick: pick as u32 });
+        }
+        pick
+    }
+
+    pub(crate) fn turn_fair(&mut self) {
+        self.source = Source::Fair;
+    }
+
+    pub(crate) fn finish(self) -> Option<Schedule> {
+        self.log.map(Schedule::Scripted)
+    }
+}
+
+fn scripted(script: &[Choice], task: TaskId, at: u64) -> Option<u32> {
+    let found = script.binary_search_by_key(&(task.0, at), |choice| (choice.task, choice.at));
+    found.ok().map(|position| script[position].pick)
+}
+
+fn plain(point: &Point<'_>) -> TaskId {
+    if !point.yielding && point.runnable.contains(&point.current) {
+        point.current
+    } else {
+        following(point)
+    }
+}
+
+fn following(point: &Point<'_>) -> TaskId {
+    point.runnable.iter().copied().find(|&task| task > point.current).unwrap_or(point.runnable[0])
+}

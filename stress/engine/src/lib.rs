@@ -1,0 +1,42 @@
+//! Joggle's engine: it searches the schedules and faults of a [`Subject`], and knows no pool.
+//!
+//! | Stage | Modules |
+//! |---|---|
+//! | A seed becomes choices | [`Seed`], [`Stream`], [`Plan`] |
+//! | One run | [`Scheduler`] with its strategies and [`Injector`]; [`sim`] runs tasks as coroutines |
+//! | Many runs, in worker processes | [`campaign`] |
+//! | A failure becomes a finding | [`shrink`], [`Record`], [`replay`], [`report`] |
+
+pub mod campaign;
+mod catalogue;
+mod chooser;
+mod digest;
+pub mod files;
+mod injector;
+mod plan;
+mod record;
+pub mod replay;
+pub mod report;
+mod scheduler;
+mod seed;
+pub mod shrink;
+pub mod sim;
+mod strategy;
+mod stream;
+mod subject;
+mod summary;
+mod sweep;
+mod trace;
+
+pub use catalogue::{Catalogue, Coverage, ProbeId, SiteId, SiteInfo};
+pub use digest::Digest;
+pub use injector::{Injector, Rate};
+pub use plan::{Choice, Fault, Faults, Plan, Schedule};
+pub use record::Record;
+pub use scheduler::{Budget, Next, ObjectId, Scheduler, TaskId, Wait};
+pub use seed::Seed;
+pub use strategy::StrategyKind;
+pub use stream::{Purpose, Stream};
+pub use subject::{Detail, Effort, Run, Subject, Verdict, Violation};
+pub use summary::{Exit, Finding, Shard, Summary};
+pub use trace::{Event, Step, StepKind, Stuck, Trace};

@@ -1,0 +1,189 @@
+//! Makes a failing case small: first its workload, then its faults, then its context switches.
+//!
+//! A simpler workload seldom fails under the old schedule, so each candidate gets a fresh search.
+//! The result always has the same clause and cause as the original.
+
+use crate::plan::{Faults, Plan, Schedule};
+use crate::seed::Seed;
+use crate::subject::{Detail, Effort, Run, Subject, Violation};
+
+/// A workload with a scripted plan under which it fails.
+#[derive(Debug, Clone)]
+pub struct Case<W> {
+    /// What the run does.
+    pub workload: W,
+    /// Its choices and faults, spelled out.
+    pub plan: Plan,
+    /// How many steps it takes to fail.
+    pub steps: u64,
+}
+
+/// A repeatable search for failures, within an [`Effort`].
+pub struct Search<'a, S: Subject> {
+    subject: &'a mut S,
+    wanted: &'a dyn Fn(&Violation) -> bool,
+    left: Effort,
+    runs: u64,
+}
+
+impl<'a, S: Subject> Search<'a, S> {
+    /// A search for the violations that `wanted` accepts.
+    pub fn new(subject: &'a mut S, wanted: &'a dyn Fn(&Violation) -> bool) -> Self {
+        Self { left: subject.effort(), subject, wanted, runs: 0 }
+    }
+
+    /// How many runs it has made.
+    pub fn runs(&self) -> u64 {
+        self.runs
+    }
+
+    /// Runs `workload` under `plan`, and gives the case if it fails as wanted.
+    pub fn attempt(&mut self, workload: &S::Workload, plan: &Plan) -> Option<Case<S::Workload>> {
+        let run = self.subject.simulate(workload, plan, Detail::Plan);
+        self.runs += 1;
+        self.left.runs = self.left.runs.saturating_sub(1);
+        self.left.steps = self.left.steps.saturating_sub(run.steps);
+        run.violation().filter(|violation| (self.wanted)(violation))?;
+        let Run { plan, steps, .. } = run;
+        Some(Case { workload: workload.clone(), plan: plan?, steps })
+    }
+
+    /// Tries `plan`, and then up to `tries` other schedules. Half keep the plan's faults, and half
+    /// draw their own if `new_faults` allows.
+    pub fn find(
+        &mut self,
+        workload: &S::Workload,
+        plan: &Plan,
+        tries: u64,
+        new_faults: bool,
+    ) -> Option<Case<S::Workload>> {
+        let mut plan = plan.clone();
+        let faults = plan.faults.clone();
+        for attempt in 0..=tries {
+            if let Some(case) = self.attempt(workload, &plan) {
+                return Some(case);
+            }
+            if self.is_spent() {
+                break;
+            }
+            let seed = Seed(self.runs);
+            plan.schedule = Schedule::Seeded(seed);
+            plan.faults =
+                if new_faults && attempt % 2 == 1 { Faults::Seeded(seed) } else { faults.clone() };
+        }
+        None
+    }
+
+    fn is_spent(&self) -> bool {
+        self.left.runs == 0 || self.left.steps == 0
+    }
+
+    /// The smallest case that the effort reaches. Each stage has the whole effort to itself.
+    pub fn shrink(&mut self, mut case: Case<S::Workload>) -> Case<S::Workload> {
+        for stage in [Self::simplify_workload, Self::shorten, Self::drop_faults, Self::drop_choices]
+        {
+            self.left = self.subject.effort();
+            stage(self, &mut case);
+        }
+        case
+    }
+
+    /// Cheap passes come first, so that the long searches are spent on a workload that is small.
+    fn simplify_workload(&mut self, case: &mut Case<S::Workload>) {
+        for tries in [self.left.tries / 50, self.left.tries / 6, self.left.tries] {
+            while self.simplify_once(case, tries) {}
+        }
+    }
+
+    fn simplify_once(&mut self, case: &mut Case<S::Workload>, tries: u64) -> bool {
+        let (mut nth, mut progress) = (0, false);
+        while !self.is_spent()
+            && let Some(workload) = self.subject.simpler(&case.workload, nth)
+        {
+            match self.find(&workload, &case.plan, tries, true) {
+                Some(simpler) => (*case, progress) = (simpler, true),
+                None => nth += 1,
+            }
+        }
+        progress
+    }
+
+    /// Looks for a schedule that fails sooner.
+    fn shorten(&mut self, case: &mut Case<S::Workload>) {
+        for attempt in 0..self.left.tries {
+            if self.is_spent() {
+                break;
+            }
+            let schedule = Schedule::Seeded(Seed(attempt));
+            let plan = Plan { schedule, faults: case.plan.faults.clone() };
+            if let Some(other) =
+                self.attempt(&case.workload, &plan).filter(|c| c.steps < case.steps)
+            {
+                *case = other;
+            }
+        }
+    }
+
+    fn drop_faults(&mut self, case: &mut Case<S::Workload>) {
+        let tries = self.left.tries / 6;
+        self.drop_parts(case, fault_count, |search, case, gone| {
+            let mut plan = case.plan.clone();
+            if let Faults::Scripted(faults) = &mut plan.faults {
+                faults.drain(gone);
+            }
+            search.find(&case.workload, &plan, tries, false)
+        });
+        self.shorten(case);
+    }
+
+    fn drop_choices(&mut self, case: &mut Case<S::Workload>) {
+        self.drop_parts(case, choice_count, |search, case, gone| {
+            let mut plan = case.plan.clone();
+            if let Schedule::Scripted(choices) = &mut plan.schedule {
+                choices.drain(gone);
+            }
+            search.attempt(&case.workload, &plan).filter(|other| other.steps <= case.steps)
+        });
+    }
+
+    /// Removes runs of parts, from all of them down to one at a time, while the case still fails.
+    fn drop_parts(
+        &mut self,
+        case: &mut Case<S::Workload>,
+        count: fn(&Plan) -> usize,
+        without: impl Fn(
+            &mut Self,
+            &Case<S::Workload>,
+            std::ops::Range<usize>,
+        ) -> Option<Case<S::Workload>>,
+    ) {
+        let mut width = count(&case.plan);
+        while width > 0 {
+            let (before, mut start) = (count(&case.plan), 0);
+            while start < count(&case.plan) && !self.is_spent() {
+                let gone = start..count(&case.plan).min(start + width);
+                match without(self, case, gone).filter(|c| count(&c.plan) < count(&case.plan)) {
+                    Some(smaller) => *case = smaller,
+                    None => start += width,
+                }
+            }
+            if width > 1 || count(&case.plan) == before {
+                width /= 2;
+            }
+        }
+    }
+}
+
+fn fault_count(plan: &Plan) -> usize {
+    match &plan.faults {
+        Faults::Scripted(faults) => faults.len(),
+        Faults::Seeded(_) => 0,
+    }
+}
+
+fn choice_count(plan: &Plan) -> usize {
+    match &plan.schedule {
+        Schedule::Scripted(choices) => choices.len(),
+        _ => 0,
+    }
+}

@@ -1,0 +1,146 @@
+//! Runs the tasks of a [`Scheduler`] as coroutines on the calling thread.
+//!
+//! A run that fails is abandoned where it stands: its coroutines are never resumed or unwound,
+//! because a destructor that reached a scheduling point during a forced unwind would abort. What
+//! they own is leaked, so a process that has seen many failures should be replaced.
+//!
+//! All coroutines share `thread::panicking()` and every thread-local.
+
+use crate::scheduler::{Next, Scheduler, TaskId};
+use crate::subject::Violation;
+use corosensei::stack::DefaultStack;
+use corosensei::{Coroutine, CoroutineResult, Yielder};
+use std::cell::{Cell, RefCell};
+use std::fmt::Display;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
+
+/// Address space only: a page costs memory once it is touched. Debug builds need the room.
+const STACK_BYTES: usize = 512 << 10;
+
+/// How a simulation ended.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum End {
+    /// Every task ended.
+    Done,
+    /// No task can run, and some have not ended.
+    Hang,
+    /// The step budget ran out.
+    Livelock,
+    /// A panic unwound out of this task.
+    Panicked(TaskId),
+    /// A task called [`stop`].
+    Stopped(Violation),
+    /// A stack could not be mapped.
+    NoStack(String),
+}
+
+type Task = Coroutine<(), Next, Option<Next>>;
+
+thread_local! {
+    static SCHEDULER: RefCell<Option<Scheduler>> = const { RefCell::new(None) };
+    /// The way out of the coroutine that is running.
+    static YIELDER: Cell<Option<NonNull<Yielder<(), Next>>>> = const { Cell::new(None) };
+    /// By task. The one that is running is taken out.
+    static TASKS: RefCell<Vec<Option<Task>>> = const { RefCell::new(Vec::new()) };
+    static SPARE_STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+    static EARLY_END: Cell<Option<End>> = const { Cell::new(None) };
+}
+
+/// Runs `main`, and the tasks that it spawns, to the end.
+pub fn run(scheduler: Scheduler, main: impl FnOnce() + 'static) -> (Scheduler, End) {
+    assert!(SCHEDULER.replace(Some(scheduler)).is_none(), "simulations do not nest");
+    let end = match try_spawn("main", main) {
+        Ok(first) => drive(first),
+        Err(error) => End::NoStack(error.to_string()),
+    };
+    YIELDER.set(None);
+    TASKS.with_borrow_mut(|tasks| {
+        for mut task in tasks.drain(..).flatten() {
+            // SAFETY: nothing on the stack is used again. Tasks borrow nothing from each other's
+            // stacks, since their closures are `'static`, and all of them are abandoned together.
+            unsafe { task.force_reset() };
+            SPARE_STACKS.with_borrow_mut(|spare| spare.push(task.into_stack()));
+        }
+    });
+    (SCHEDULER.take().expect("only `run` removes the scheduler"), end)
+}
+
+fn drive(mut id: TaskId) -> End {
+    loop {
+        let task = TASKS.with_borrow_mut(|tasks| tasks[id.index()].take());
+        let mut task = task.expect("the scheduler names only tasks that have not ended");
+        let next = match task.resume(()) {
+            CoroutineResult::Yield(next) => {
+                TASKS.with_borrow_mut(|tasks| tasks[id.index()] = Some(task));
+                next
+            }
+            CoroutineResult::Return(next) => {
+                SPARE_STACKS.with_borrow_mut(|spare| spare.push(task.into_stack()));
+                let Some(next) = next else { return End::Panicked(id) };
+                next
+            }
+        };
+        id = match next {
+            Next::Run(id) => id,
+            Next::Done => return EARLY_END.take().unwrap_or(End::Done),
+            Next::Hang => return End::Hang,
+            Next::Livelock => return End::Livelock,
+        };
+    }
+}
+
+/// Uses the scheduler of the running simulation. `action` must not reach a scheduling point.
+#[inline]
+pub fn with<R>(action: impl FnOnce(&mut Scheduler) -> R) -> R {
+    SCHEDULER
+        .with_borrow_mut(|scheduler| action(scheduler.as_mut().expect("no simulation is running")))
+}
+
+/// Starts a task.
+pub fn spawn(name: impl Display, body: impl FnOnce() + 'static) -> TaskId {
+    try_spawn(name, body).unwrap_or_else(|error| end_early(End::NoStack(error.to_string())))
+}
+
+fn try_spawn(name: impl Display, body: impl FnOnce() + 'static) -> std::io::Result<TaskId> {
+    let spare = SPARE_STACKS.with_borrow_mut(Vec::pop);
+    let stack = spare.map_or_else(|| DefaultStack::new(STACK_BYTES), Ok)?;
+    // Boxed, because a coroutine's closure may be no larger than a kilobyte.
+    let body = Box::new(body);
+    let task = Task::with_stack(stack, |yielder, ()| {
+        YIELDER.set(Some(NonNull::from(yielder)));
+        // The payload is leaked because its destructor could panic again.
+        catch_unwind(AssertUnwindSafe(body)).map_err(std::mem::forget).ok()?;
+        Some(with(Scheduler::exit))
+    });
+    TASKS.with_borrow_mut(|tasks| tasks.push(Some(task)));
+    Ok(with(|scheduler| scheduler.spawn(name)))
+}
+
+/// A scheduling point: asks the scheduler who is next, and returns when that is the caller.
+#[inline]
+pub fn switch(ask: impl FnOnce(&mut Scheduler) -> Next) {
+    let (caller, next) = with(|scheduler| (scheduler.current(), ask(scheduler)));
+    if next != Next::Run(caller) {
+        suspend(next);
+    }
+}
+
+/// Ends the run at once with a violation.
+pub fn stop(violation: Violation) -> ! {
+    end_early(End::Stopped(violation))
+}
+
+fn end_early(end: End) -> ! {
+    EARLY_END.set(Some(end));
+    suspend(Next::Done);
+    unreachable!("a run that has ended is never resumed")
+}
+
+fn suspend(next: Next) {
+    let yielder = YIELDER.get().expect("only a task can be suspended");
+    // SAFETY: each task stores its own yielder whenever it gains control, and the yielder lives on
+    // that task's stack for as long as the task does.
+    unsafe { yielder.as_ref() }.suspend(next);
+    YIELDER.set(Some(yielder));
+}

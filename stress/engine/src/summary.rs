@@ -1,0 +1,266 @@
+//! The result of a campaign, which every report is made from.
+
+use crate::catalogue::{Catalogue, Coverage};
+use crate::digest::Digest;
+use crate::seed::Seed;
+use crate::subject::Violation;
+use crate::trace::Trace;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::str::FromStr;
+
+/// How a command ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    /// Everything ran, and nothing was wrong.
+    Passed = 0,
+    /// A finding or a regression.
+    Found = 1,
+    /// Bad usage or input.
+    BadInput = 2,
+    /// The lab failed or was cut off, so there is no verdict.
+    LabFailed = 3,
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+/// One of several equal parts of a campaign: runs `index - 1`, `index - 1 + count`, and so on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Shard {
+    index: u32,
+    count: u32,
+}
+
+impl Shard {
+    /// The whole campaign.
+    pub const WHOLE: Self = Self { index: 1, count: 1 };
+
+    /// Which part this is, from 1.
+    pub fn index(self) -> u32 {
+        self.index
+    }
+
+    /// How many parts there are.
+    pub fn count(self) -> u32 {
+        self.count
+    }
+
+    /// The campaign's number for this shard's run at `position`.
+    pub(crate) fn run_at(self, position: u64) -> u64 {
+        position * u64::from(self.count) + u64::from(self.index - 1)
+    }
+
+    /// How many of a campaign's `runs` are this shard's.
+    pub fn share_of(self, runs: u64) -> u64 {
+        runs.saturating_sub(u64::from(self.index - 1)).div_ceil(u64::from(self.count))
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let parts =
+            text.split_once('/').map(|(index, count)| (index.trim().parse(), count.trim().parse()));
+        match parts {
+            Some((Ok(index), Ok(count))) if (1..=count).contains(&index) => {
+                Ok(Self { index, count })
+            }
+            _ => Err("a shard is I/N with I from 1 to N, such as 2/4".to_owned()),
+        }
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        shard.to_string()
+    }
+}
+
+impl TryFrom<String> for Shard {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+/// One cause of failure, shown by the earliest run that had it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// The clause that broke.
+    pub clause: String,
+    /// The check that fired.
+    pub cause: String,
+    /// What broke.
+    pub message: String,
+    /// The scenario or test.
+    pub scenario: String,
+    /// The seed of the run.
+    pub seed: Seed,
+    /// The run's number in the campaign, from 0. A recorded failure has none.
+    pub run: Option<u64>,
+    /// How many runs had this cause.
+    pub count: u64,
+    /// The length of the failure after shrinking.
+    pub steps: u64,
+    /// Whether the record repeats the failure step for step.
+    pub exact: bool,
+    /// The record, unless it could not be written.
+    pub record: Option<PathBuf>,
+    /// Shell commands that reproduce it.
+    pub commands: Vec<String>,
+    /// The failure after shrinking. Empty if the run took its process down.
+    pub trace: Trace,
+}
+
+impl Finding {
+    /// One failure, of which nothing more is known yet.
+    pub fn new(seed: Seed, Violation { clause, cause, message }: Violation) -> Self {
+        Self {
+            clause,
+            cause,
+            message,
+            scenario: String::new(),
+            seed,
+            run: None,
+            count: 1,
+            steps: 0,
+            exact: false,
+            record: None,
+            commands: Vec::new(),
+            trace: Trace::default(),
+        }
+    }
+}
+
+/// The result of a campaign, or of one shard of it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// Always [`Summary::FORMAT`].
+    pub format: String,
+    /// The version of the format.
+    pub version: u32,
+    /// What was run, in words that the shards of one campaign share.
+    pub title: String,
+    /// The commit that was under test.
+    pub commit: String,
+    /// The operating system and processor.
+    pub platform: String,
+    /// The campaign's seed.
+    pub seed: Seed,
+    /// Which part of the campaign this is.
+    pub shard: Shard,
+    /// Whether a seed fixes the interleaving, and not only the workload and faults.
+    pub repeatable: bool,
+    /// Whether it ran to its limit.
+    pub complete: bool,
+    /// How many runs were made.
+    pub runs: u64,
+    /// How many of them were made twice and compared.
+    pub repeated: u64,
+    /// How many recorded failures were replayed first.
+    pub recorded: u64,
+    /// Steps in all runs.
+    pub steps: u64,
+    /// Wall time.
+    pub seconds: f64,
+    /// The workers' processor time, without shrinking.
+    pub cpu_seconds: f64,
+    /// The largest resident size of any worker.
+    pub peak_worker_bytes: u64,
+    /// The fingerprint of all traces.
+    pub digest: Digest,
+    /// For each kind of fault, how often it was injected.
+    pub faults: BTreeMap<String, u64>,
+    /// For each site, how often a fault was injected there.
+    pub failpoints: BTreeMap<String, u64>,
+    /// For each probe, how often it was reached.
+    pub probes: BTreeMap<String, u64>,
+    /// The kinds, sites and probes whose count is 0.
+    pub unreached: Vec<String>,
+    /// Each cause of failure, earliest first.
+    pub findings: Vec<Finding>,
+    /// What went wrong with the lab itself.
+    pub lab_failures: Vec<String>,
+}
+
+impl Summary {
+    /// The `format` of every summary.
+    pub const FORMAT: &str = "joggle-summary";
+    /// The version that this release writes.
+    pub const VERSION: u32 = 1;
+
+    /// A campaign that has not begun.
+    pub fn new(title: &str, commit: &str, seed: Seed, shard: Shard) -> Self {
+        Self {
+            format: Self::FORMAT.to_owned(),
+            version: Self::VERSION,
+            title: title.to_owned(),
+            commit: commit.to_owned(),
+            platform: format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH),
+            seed,
+            shard,
+            repeatable: true,
+            complete: false,
+            runs: 0,
+            repeated: 0,
+            recorded: 0,
+            steps: 0,
+            seconds: 0.0,
+            cpu_seconds: 0.0,
+            peak_worker_bytes: 0,
+            digest: Digest::default(),
+            faults: BTreeMap::new(),
+            failpoints: BTreeMap::new(),
+            probes: BTreeMap::new(),
+            unreached: Vec::new(),
+            findings: Vec::new(),
+            lab_failures: Vec::new(),
+        }
+    }
+
+    /// The verdict. A finding outranks trouble in the lab, and anything unfinished is no pass.
+    pub fn exit(&self) -> Exit {
+        if !self.findings.is_empty() {
+            Exit::Found
+        } else if self.complete && self.lab_failures.is_empty() {
+            Exit::Passed
+        } else {
+            Exit::LabFailed
+        }
+    }
+
+    /// Adds counts to the named ones.
+    pub fn add_coverage(&mut self, catalogue: &Catalogue, coverage: &Coverage) {
+        for (site, fired) in catalogue.sites.iter().zip(&coverage.fired) {
+            *self.faults.entry(site.kind.clone()).or_default() += fired;
+            *self.failpoints.entry(site.name.clone()).or_default() += fired;
+        }
+        for (probe, reached) in catalogue.probes.iter().zip(&coverage.probes) {
+            *self.probes.entry(probe.clone()).or_default() += reached;
+        }
+        self.list_unreached();
+    }
+
+    /// Makes `unreached` agree with the counts.
+    pub fn list_unreached(&mut self) {
+        let counts = self.faults.iter().chain(&self.failpoints).chain(&self.probes);
+        self.unreached =
+            counts.filter(|(_, count)| **count == 0).map(|(name, _)| name.clone()).collect();
+    }
+}

@@ -1,0 +1,109 @@
+//! What happened in a run, step by step.
+
+use serde::{Deserialize, Serialize};
+use std::fmt::Display;
+use std::hash::Hash;
+use std::panic::Location;
+
+/// Something that a task did.
+///
+/// Its hash goes into the digest of every run, so it must hold no address, size or errno number.
+/// Its text is made only when a trace is wanted.
+pub trait Event: Hash + Display {
+    /// How a report should show it.
+    fn kind(&self) -> StepKind {
+        StepKind::Action
+    }
+
+    /// The thing whose life this is part of, such as `job 3`.
+    fn topic(&self) -> Option<String> {
+        None
+    }
+}
+
+/// How a report shows a step.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StepKind {
+    /// Something that the workload did or saw.
+    Action,
+    /// A lock, an atomic or a system call.
+    Primitive,
+    /// The task goes to sleep.
+    Wait,
+    /// An injected fault.
+    Fault,
+}
+
+/// One row of a trace.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    /// A position in [`Trace::threads`].
+    pub thread: usize,
+    /// How to show it.
+    pub kind: StepKind,
+    /// What happened.
+    pub text: String,
+    /// The thing whose life this is part of.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topic: Option<String>,
+    /// The file and line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+}
+
+impl Step {
+    /// A source location as a trace shows it.
+    pub fn place(at: &Location<'_>) -> String {
+        format!("{}:{}", at.file(), at.line())
+    }
+
+    /// The row for an event.
+    pub fn new(thread: usize, event: &impl Event, location: Option<String>) -> Self {
+        Self { thread, kind: event.kind(), text: event.to_string(), topic: event.topic(), location }
+    }
+}
+
+/// A thread that was waiting when the run ended.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stuck {
+    /// A position in [`Trace::threads`].
+    pub thread: usize,
+    /// What it waits for, as in "waits for *this*".
+    pub waits_for: String,
+    /// The file and line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub location: Option<String>,
+}
+
+/// A run, for people to read.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trace {
+    /// The names of the threads, in the order that they started.
+    pub threads: Vec<String>,
+    /// The steps, up to [`Trace::MAX_STEPS`].
+    pub steps: Vec<Step>,
+    /// Who waits for what at the end.
+    pub stuck: Vec<Stuck>,
+}
+
+impl Trace {
+    /// The most steps that a trace keeps. A longer run keeps its first and last halves of this.
+    pub const MAX_STEPS: usize = 100_000;
+
+    /// Appends a step.
+    pub fn push(&mut self, step: Step) {
+        if self.steps.len() == Self::MAX_STEPS {
+            let gap = Self::MAX_STEPS / 2;
+            self.steps.drain(gap..gap + gap / 2);
+            self.steps[gap] = Step {
+                thread: 0,
+                kind: StepKind::Action,
+                text: "(steps are left out here)".to_owned(),
+                topic: None,
+                location: None,
+            };
+        }
+        self.steps.push(step);
+    }
+}
