@@ -7,6 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 const PAYLOAD_CHAIN: usize = 64;
 
 /// Runs `call`, and gives `None` if it panicked.
+#[inline(always)]
 pub(crate) fn contain<T>(call: impl FnOnce() -> T) -> Option<T> {
     let mut payload = match catch_unwind(AssertUnwindSafe(call)) {
         Ok(value) => return Some(value),

@@ -9,6 +9,14 @@ use std::time::Duration;
 
 const MAX_BACKOFF: u16 = 256;
 
+/// A wait this much longer than its window gave a time slice away to another process.
+const LOST_SLICE: Duration = Duration::from_millis(1);
+
+/// Gives a value cache lines of its own, so that a spin does not disturb its neighbours. Apple
+/// silicon's lines are this long, and x86 fetches them in pairs.
+#[repr(align(128))]
+pub(crate) struct Apart<T>(pub(crate) T);
+
 /// One thread's record of whether spinning has been paying off.
 #[derive(Debug, Clone)]
 pub(crate) struct Spinner {
@@ -22,6 +30,10 @@ impl Spinner {
         Self { window, backoff: 0, skips_left: 0 }
     }
 
+    pub(crate) fn window(&self) -> Duration {
+        self.window
+    }
+
     /// Whether this wait should begin with a spin.
     pub(crate) fn is_due(&mut self) -> bool {
         let due = self.skips_left == 0 && !self.window.is_zero();
@@ -29,13 +41,20 @@ impl Spinner {
         due
     }
 
-    /// Yields until `ready` says so or the window ends.
-    pub(crate) fn spin<H: Host>(&mut self, mut ready: impl FnMut() -> bool) {
+    /// Yields until `ready` says so or the window ends. Work that `was_coming` all along makes the
+    /// wait worth while even then, unless a yield gave a whole time slice away.
+    pub(crate) fn spin<H: Host>(
+        &mut self,
+        mut ready: impl FnMut() -> bool,
+        was_coming: impl FnOnce() -> bool,
+    ) {
         let began = H::now();
         while !ready() {
             H::yield_now();
-            // A yield that gave a whole time slice away counts as a miss, whatever came meanwhile.
-            if H::now().duration_since(began) >= self.window {
+            if let Some(over) = H::now().duration_since(began).checked_sub(self.window) {
+                if was_coming() && over < LOST_SLICE {
+                    break;
+                }
                 self.backoff = (self.backoff * 2).clamp(1, MAX_BACKOFF);
                 self.skips_left = self.backoff;
                 return;

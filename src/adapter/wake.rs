@@ -29,6 +29,8 @@ const CHANGED: u8 = 2;
 /// Both ends live here, and every writer holds this, so the read end outlives them all (A6).
 pub(super) struct Channel<H: Host> {
     state: H::Atomic,
+    /// Whether completions are streaming in. Only a hint, for [`Turn::linger`].
+    more: H::Atomic,
     write_end: H::Fd,
     read_end: H::Fd,
 }
@@ -46,7 +48,7 @@ impl<H: Host> Channel<H> {
         ] {
             attempt::<H, _>(Site::PipeConfigure, || H::set_flag(end, flag))?;
         }
-        Ok(Arc::new(Self { state: H::atomic(ARMED), write_end, read_end }))
+        Ok(Arc::new(Self { state: H::atomic(ARMED), more: H::atomic(0), write_end, read_end }))
     }
 
     fn write(&self) {
@@ -101,6 +103,14 @@ impl<H: Host> Notify for Channel<H> {
             self.write();
         }
     }
+
+    #[inline]
+    fn expect_more(&self, more: bool) {
+        // A store of the same value would still take the line away from the reader.
+        if H::load(&self.more, Relaxed) != u8::from(more) {
+            H::store(&self.more, more.into(), Relaxed);
+        }
+    }
 }
 
 /// The one reader of a service's wake pipe (A5).
@@ -151,13 +161,17 @@ impl<H: Host> Turn<'_, H> {
 
     /// Like [`changed`](Self::changed), after spinning briefly for a change if that has been
     /// paying off. A loop with jobs in flight saves a sleep and three system calls this way.
+    ///
+    /// While very brief jobs are queued it also lets their completions gather, because taking each
+    /// as it comes would fight the worker for the lock. One spin window bounds the whole call.
     pub fn linger(&mut self) -> bool {
-        if self.changed() {
-            return true;
-        }
         let WakeReader { channel, spinner } = &mut *self.0;
-        if spinner.is_due() {
-            spinner.spin::<H>(|| H::load(&channel.state, Relaxed) == CHANGED);
+        let changed = || H::load(&channel.state, Relaxed) == CHANGED;
+        let ripe = || changed() && H::load(&channel.more, Relaxed) == 0;
+        if !ripe() && spinner.is_due() {
+            spinner.spin::<H>(ripe, changed);
+            // The hint may be stale. If it is not, the next completion renews it.
+            channel.expect_more(false);
         }
         self.changed()
     }

@@ -142,3 +142,6 @@ pub trait Host: Sized + Send + Sync + 'static {
         false
     }
 }
+
+/// Whether the failpoints are compiled in. Benchmarks refuse to run if they are.
+pub const HAS_FAILPOINTS: bool = cfg!(feature = "failpoints");

@@ -5,6 +5,7 @@ use super::limits::{Limits, OpenError};
 use super::outcome::Leftover;
 use super::running::RunningJob;
 use super::shared::{Notify, Shared};
+use super::solo::Pace;
 use super::table::Phase;
 use crate::contain::discard;
 use crate::failpoint::Site;
@@ -55,8 +56,12 @@ impl<I: Send, O: Send, H: Host> Lifecycle<I, O, H> {
     }
 
     /// Waits for a job to claim. `None` means that there will never be another.
-    pub(crate) fn claim_blocking(&self, spinner: &mut Spinner) -> Option<RunningJob<I, O, H>> {
-        Some(RunningJob::new(&self.shared, self.shared.claim_blocking(spinner)?))
+    pub(crate) fn claim_blocking(
+        &self,
+        spinner: &mut Spinner,
+        pace: &mut Pace,
+    ) -> Option<RunningJob<I, O, H>> {
+        Some(RunningJob::new(&self.shared, self.shared.claim_blocking(spinner, pace)?))
     }
 
     /// Refuses new jobs from now on. Those already admitted run and can be taken. Never blocks.

@@ -35,13 +35,15 @@ pub(super) struct Idle {
 }
 
 impl Idle {
+    /// Work that is `covered` is left to a worker that is awake or will wake by itself.
     #[inline]
-    pub(super) fn rouse(&mut self, demand: Demand) -> Rouse {
+    pub(super) fn rouse(&mut self, demand: Demand, covered: bool) -> Rouse {
         match demand {
             Demand::Work if self.spin == Spin::Spinning => {
                 self.spin = Spin::Called;
                 Rouse::Spinner
             }
+            Demand::Work if covered => Rouse::Nobody,
             Demand::Work if self.spin == Spin::Nobody && self.sleepers > 0 && !self.waking => {
                 self.waking = true;
                 Rouse::OneSleeper

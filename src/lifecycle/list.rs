@@ -10,7 +10,7 @@ impl Slot {
     const NONE: Self = Self(u32::MAX);
 
     /// Slots `0..count`. The limits keep `count` below [`Self::NONE`].
-    pub(super) fn all(count: usize) -> impl DoubleEndedIterator<Item = Self> {
+    pub(super) fn all(count: usize) -> impl Iterator<Item = Self> {
         (0..count as u32).map(Self)
     }
 
@@ -20,6 +20,8 @@ impl Slot {
     }
 }
 
+/// Aligned so that a small node moves between cores as one cache line.
+#[repr(align(64))]
 pub(super) struct Node<T> {
     previous: Slot,
     next: Slot,
@@ -35,7 +37,26 @@ impl<T> Nodes<T> {
         room.resize_with(count, || Node { previous: Slot::NONE, next: Slot::NONE, value: value() });
         Self(room)
     }
+
+    /// Starts fetching a node that is likely to be wanted soon after `slot`. Another core wrote it
+    /// last, and following the links would meet each such miss in turn.
+    #[inline(always)]
+    fn prefetch_after(&self, slot: Slot) {
+        prefetch(self.0.as_ptr().wrapping_add(slot.index() + 4).addr());
+    }
 }
+
+#[cfg(all(target_arch = "x86_64", not(miri)))]
+#[inline(always)]
+fn prefetch(address: usize) {
+    // SAFETY: a prefetch changes nothing that a program can see, and faults at no address.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nomem, nostack, preserves_flags));
+    }
+}
+
+#[cfg(not(all(target_arch = "x86_64", not(miri))))]
+fn prefetch(_: usize) {}
 
 impl<T> Index<Slot> for Nodes<T> {
     type Output = T;
@@ -65,7 +86,7 @@ impl List {
     }
 
     #[inline]
-    pub(super) fn last(&self) -> Option<Slot> {
+    fn last(&self) -> Option<Slot> {
         (self.last != Slot::NONE).then_some(self.last)
     }
 
@@ -81,6 +102,7 @@ impl List {
 
     /// Unlinks `slot`, which must be on this list.
     pub(super) fn remove<T>(&mut self, nodes: &mut Nodes<T>, slot: Slot) {
+        nodes.prefetch_after(slot);
         let Node { previous, next, .. } = nodes.0[slot.index()];
         match previous {
             Slot::NONE => self.first = next,

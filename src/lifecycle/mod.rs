@@ -6,6 +6,7 @@
 //! |---|---|
 //! | `table` | The state machine, with no locking (L2, L7) |
 //! | `shared` | The one lock around it, and the signals that a transition owes (L13, A2, A4) |
+//! | `idle`, `solo` | Which worker is roused, and which may claim |
 //! | `handle`, `control`, `running` | What a waiter, an owner and a worker may do |
 //! | `retirement` | Cleanups, as jobs whose slots are reserved ahead (R) |
 
@@ -20,6 +21,7 @@ mod outcome;
 mod retirement;
 mod running;
 mod shared;
+mod solo;
 mod table;
 
 pub use control::{Leftovers, Lifecycle};
@@ -33,3 +35,4 @@ pub use outcome::{
 pub use retirement::{Owner, Permit, RetirementHandle};
 pub use running::{JobContext, RunningJob, RunningJobCompletion};
 pub use shared::Notify;
+pub(crate) use solo::Pace;

@@ -1,8 +1,9 @@
 //! A claimed job. Letting go of it in any way is a transition, so no second call is owed (L5, L6).
 
 use super::outcome::{JobError, Outcome, ResourceError};
-use super::shared::{Shared, Tokens};
-use super::table::{Table, Ticket};
+use super::shared::{Locked, Shared, Tokens};
+use super::solo::Pace;
+use super::table::Ticket;
 use crate::contain::discard;
 use crate::failpoint::Site;
 use crate::host::{Host, Os};
@@ -51,32 +52,44 @@ impl<I: Send, O: Send, H: Host> RunningJobCompletion<I, O, H> {
     }
 
     /// Ends the job and claims the next under the same lock, which is how a busy worker proceeds.
-    #[inline]
+    /// The guard then stands for that job. With no next job it is spent.
+    #[inline(always)]
     pub(crate) fn finish_and_claim(
-        mut self,
+        &mut self,
         outcome: Outcome<I, O>,
-    ) -> Option<RunningJob<I, O, H>> {
-        let (ticket, input) = self.finish(outcome, |table| table.claim(H::now))?;
+        pace: &mut Pace,
+    ) -> Option<I> {
+        let (ticket, input) = self.finish(
+            outcome,
+            #[inline(always)]
+            |locked| locked.claim(pace, H::now),
+        )?;
         (self.ticket, self.owed) = (ticket, true);
-        Some(RunningJob { input, completion: self })
+        Some(input)
     }
 
     /// Ends the job, and runs `then` in the last transition that this takes.
-    #[inline]
-    fn finish<R>(&mut self, outcome: Outcome<I, O>, then: impl Fn(&mut Table<I, O>) -> R) -> R {
+    #[inline(always)]
+    fn finish<R>(
+        &mut self,
+        outcome: Outcome<I, O>,
+        mut then: impl FnMut(&mut Locked<I, O>) -> R,
+    ) -> R {
         self.owed = false;
         let (shared, id) = (&*self.shared, self.ticket.id);
-        let finished = shared.transition(Site::Finish, |table| match table.finish(id, outcome) {
-            None => Ok(then(table)),
-            Some(unwanted) => Err(unwanted),
+        let finished = shared.worker_transition(Site::Finish, |locked| {
+            match locked.table.finish(id, outcome) {
+                None => Ok(then(locked)),
+                Some(unwanted) => Err(unwanted),
+            }
         });
         finished.unwrap_or_else(|unwanted| {
             // The slot pays for the output, so it stays taken until the output is gone (L8).
             discard(unwanted);
-            shared.transition(Site::Reclaim, |table| {
+            shared.worker_transition(Site::Reclaim, |locked| {
                 shared.set_token(id, false);
-                table.reclaim(id.slot);
-                then(table)
+                locked.table.reclaim(id.slot);
+                then(locked)
             })
         })
     }

@@ -8,6 +8,8 @@
 //! ```
 //!
 //! Every method runs under the lock, so values only move in and out; none is destroyed (L13).
+//! Those that move a value are always inlined, since copying it through each call costs more than
+//! the transition does.
 
 use super::deadlines::Deadlines;
 use super::identity::{CapacityEpoch, JobId, OwnerTag, ServiceTag};
@@ -108,7 +110,7 @@ impl<I, O> Table<I, O> {
             abandoned: false,
         });
         let mut free = List::EMPTY;
-        for slot in Slot::all(limits.max_jobs).rev() {
+        for slot in Slot::all(limits.max_jobs) {
             free.push(&mut entries, slot);
         }
         Ok(Self {
@@ -130,6 +132,7 @@ impl<I, O> Table<I, O> {
     }
 
     /// Free → Reserved.
+    #[inline(always)]
     pub(super) fn reserve(&mut self) -> Result<JobId, Refusal> {
         if self.phase != Phase::Open {
             return Err(Refusal::Closed);
@@ -137,8 +140,8 @@ impl<I, O> Table<I, O> {
         if self.issued == self.limits.identities {
             return Err(Refusal::Exhausted);
         }
-        // The slot freed last is the one most likely to be in a cache.
-        let slot = self.free.last().ok_or(Refusal::Saturated(self.epoch()))?;
+        // Oldest first keeps neighbouring jobs in neighbouring slots, which the CPU can prefetch.
+        let slot = self.free.first().ok_or(Refusal::Saturated(self.epoch()))?;
         self.free.remove(&mut self.entries, slot);
         self.issued += 1;
         self.reserved += 1;
@@ -154,6 +157,7 @@ impl<I, O> Table<I, O> {
     }
 
     /// Reserved → Queued. With no `waiter`, the job is abandoned from the start.
+    #[inline(always)]
     pub(super) fn enqueue(
         &mut self,
         id: JobId,
@@ -174,6 +178,7 @@ impl<I, O> Table<I, O> {
     }
 
     /// Queued → Running, for the oldest job that is not overdue.
+    #[inline(always)]
     pub(super) fn claim(&mut self, clock: impl FnOnce() -> Instant) -> Option<(Ticket, I)> {
         if self.next_deadline().is_some() {
             self.expire(clock());
@@ -200,6 +205,7 @@ impl<I, O> Table<I, O> {
 
     /// Running → Completed. If nobody waits, Running → Reclaiming: the caller gets the outcome
     /// back, destroys it, and then calls [`Self::reclaim`].
+    #[inline(always)]
     pub(super) fn finish(&mut self, id: JobId, outcome: Outcome<I, O>) -> Option<Outcome<I, O>> {
         self.running -= 1;
         let entry = &mut self.entries[id.slot];
@@ -212,6 +218,7 @@ impl<I, O> Table<I, O> {
     }
 
     /// Reclaiming → Free, which advances the epoch (L4).
+    #[inline(always)]
     pub(super) fn reclaim(&mut self, slot: Slot) {
         self.entries[slot].state = State::Free;
         self.free.push(&mut self.entries, slot);
@@ -228,6 +235,7 @@ impl<I, O> Table<I, O> {
     }
 
     /// Completed → Free, for any job that has completed.
+    #[inline(always)]
     pub(super) fn take_any(&mut self) -> Option<Completion<I, O>> {
         let slot = self.any_completed().filter(|_| self.phase < Phase::Unattended)?;
         let (id, owner) = (self.id_at(slot), self.entries[slot].owner);
@@ -284,6 +292,11 @@ impl<I, O> Table<I, O> {
             None if self.phase != Phase::Open && self.reserved == 0 => Demand::Leave,
             _ => Demand::Nothing,
         }
+    }
+
+    /// Whether jobs are waiting to run, even if no more may run just now.
+    pub(super) fn has_queue(&self) -> bool {
+        self.queue.first().is_some() && self.phase < Phase::Halted
     }
 
     pub(super) fn epoch(&self) -> CapacityEpoch {
@@ -351,6 +364,7 @@ impl<I, O> Table<I, O> {
     }
 
     /// Queued → `next`.
+    #[inline(always)]
     fn dequeue(&mut self, slot: Slot, next: State<I, O>) -> (I, Option<Instant>) {
         let State::Queued(input) = mem::replace(&mut self.entries[slot].state, next) else {
             unreachable!("only queued jobs are on the queue");
@@ -366,6 +380,7 @@ impl<I, O> Table<I, O> {
         input
     }
 
+    #[inline(always)]
     fn complete(&mut self, slot: Slot, outcome: Outcome<I, O>) {
         self.entries[slot].state = State::Completed { outcome, noticed: false };
         self.unnoticed.push(&mut self.entries, slot);
@@ -373,6 +388,7 @@ impl<I, O> Table<I, O> {
     }
 
     /// Completed → Claiming → Reclaiming → Free.
+    #[inline(always)]
     fn consume(&mut self, slot: Slot) -> Outcome<I, O> {
         let state = mem::replace(&mut self.entries[slot].state, State::Claiming);
         let State::Completed { outcome, noticed } = state else {

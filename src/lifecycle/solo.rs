@@ -1,0 +1,123 @@
+//! Leaves a stream of very brief jobs to one worker.
+//!
+//! Passing the lock between cores costs about a microsecond, so jobs briefer than that finish
+//! sooner on one worker than on several. A worker that has timed a run of such jobs takes the
+//! lead, and while there is a lead nobody else claims.
+//!
+//! Any job may block, so the lead is watched (L2). If work is queued, one idle worker stands by
+//! in a timed sleep, and deposes a lead that has not kept pace. A lead that sleeps resigns.
+
+use crate::host::Host;
+use std::mem;
+use std::time::{Duration, Instant};
+
+/// Jobs that take less than this on average are brief.
+const BRIEF: Duration = Duration::from_micros(1);
+
+/// A lead must claim this often. It is more than [`BRIEF`] as it includes waits for the submitter.
+const PACE: Duration = Duration::from_micros(2);
+
+/// How long the standby sleeps, in trials.
+const WATCH: u32 = 4;
+
+/// The longest trial, which bounds how long a blocked lead can hold up the queue.
+const LONGEST_TRIAL: Duration = Duration::from_micros(50);
+
+/// One worker's time as the lead.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+struct Term(u64);
+
+/// One worker's record of how brief its jobs have been.
+#[derive(Debug)]
+pub(crate) struct Pace {
+    /// A worker qualifies when its jobs have saved this much against [`BRIEF`] each.
+    trial: Duration,
+    saved: Duration,
+    term: Option<Term>,
+}
+
+impl Pace {
+    /// A trial lasts one spin window. With none, the worker never leads.
+    pub(crate) fn new(window: Duration) -> Self {
+        Self { trial: window.min(LONGEST_TRIAL), saved: Duration::ZERO, term: None }
+    }
+
+    /// Starts timing a job. A lead does not, because the standby times it.
+    #[inline]
+    pub(crate) fn begin_job<H: Host>(&self) -> Option<Instant> {
+        (self.term.is_none() && !self.trial.is_zero()).then(H::now)
+    }
+
+    #[inline]
+    pub(crate) fn end_job<H: Host>(&mut self, began: Option<Instant>) {
+        if let Some(began) = began {
+            let credit = self.saved.min(self.trial) + BRIEF;
+            self.saved = credit.saturating_sub(H::now().duration_since(began));
+        }
+    }
+
+    /// How long this worker sleeps when it stands by.
+    pub(super) fn watch(&self) -> Duration {
+        self.trial * WATCH
+    }
+
+    fn qualifies(&self) -> bool {
+        !self.trial.is_zero() && self.saved >= self.trial
+    }
+}
+
+/// Lives under the lifecycle's lock.
+#[derive(Debug, Default)]
+pub(super) struct Solo {
+    lead: Option<Term>,
+    terms: u64,
+    /// How often a lead has come for a job since the standby fell asleep.
+    visits: u32,
+    standby: bool,
+}
+
+impl Solo {
+    /// Whether this worker may claim. It takes the lead if that is vacant and it has qualified.
+    #[inline]
+    pub(super) fn admits(&mut self, pace: &mut Pace) -> bool {
+        if self.lead.is_none() && pace.qualifies() {
+            self.terms += 1;
+            self.lead = Some(Term(self.terms));
+            (pace.term, pace.saved) = (self.lead, Duration::ZERO);
+        }
+        if pace.term != self.lead {
+            pace.term = None;
+        }
+        self.visits = self.visits.saturating_add(pace.term.is_some().into());
+        pace.term == self.lead
+    }
+
+    pub(super) fn has_lead(&self) -> bool {
+        self.lead.is_some()
+    }
+
+    /// Whether queued work will be seen to without rousing a sleeper.
+    pub(super) fn is_covered(&self) -> bool {
+        self.has_lead() && self.standby
+    }
+
+    /// Notes that a worker is about to sleep, and says whether it is to stand by.
+    pub(super) fn begin_sleep(&mut self, pace: &mut Pace) -> bool {
+        if self.lead == pace.term.take() {
+            self.lead = None;
+        }
+        let stands_by = self.has_lead() && !self.standby;
+        if stands_by {
+            (self.standby, self.visits) = (true, 0);
+        }
+        stands_by
+    }
+
+    /// Ends a standby's sleep, and the lead's term too if it has not kept pace.
+    pub(super) fn end_standby(&mut self, slept: Duration) {
+        self.standby = false;
+        if PACE * mem::take(&mut self.visits) <= slept {
+            self.lead = None;
+        }
+    }
+}
