@@ -3,7 +3,6 @@
 //! It compares CPU time with a peer's in alternating slices, so neither the machine's speed nor
 //! its load moves the result much. It also counts allocations.
 
-#[expect(dead_code, reason = "the pool benchmark uses the rest")]
 mod rig;
 
 use joggle_baselines::alloc::{self, Instrumented};

@@ -41,6 +41,7 @@ fn contenders(workers: usize) -> Vec<(&'static str, Role, Box<dyn Contender>)> {
         ("threadpool, spinning", Role::SpinningPeer, threadpool(workers, spin)),
         ("rayon, spinning", Role::SpinningPeer, peers::rayon(workers, spin)),
         ("joggle, unbatched", Role::Variant, variants::unbatched(builder.clone())),
+        ("joggle, async", Role::Variant, variants::staged(builder.clone())),
         ("joggle, no spin", Role::Variant, Ours::boxed(builder.spin(Duration::ZERO))),
     ]
 }

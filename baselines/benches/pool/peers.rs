@@ -9,7 +9,7 @@ use tokio::runtime::{Builder, Runtime};
 
 /// A single-threaded runtime that can also wait for sockets, as an event loop must.
 pub fn event_loop(workers: usize) -> Runtime {
-    let runtime = Builder::new_current_thread().enable_io().max_blocking_threads(workers).build();
+    let runtime = Builder::new_current_thread().enable_all().max_blocking_threads(workers).build();
     runtime.expect("the runtime starts")
 }
 

@@ -1,9 +1,15 @@
 //! The pool's other ways of running a flow of jobs.
 
+use crate::peers::event_loop;
 use crate::rig::flow::{Contender, Flow, Job};
+use joggle_pool::stage::{Driver, StageHandle, Tokio};
 use joggle_pool::{Builder, Pool, WakeReader};
+use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::rc::Rc;
 use std::task::Poll;
+use tokio::runtime::Runtime;
+use tokio::task::LocalSet;
 
 /// A call to submit each job and a call to take it.
 struct Unbatched(Pool<Job, Job>, WakeReader);
@@ -34,5 +40,40 @@ impl Contender for Unbatched {
                 }
             }
         }
+    }
+}
+
+/// The async interface on tokio, with a task for each job in flight.
+struct Staged {
+    driver: Driver<Tokio>,
+    stage: StageHandle<Job, Job>,
+    runtime: Runtime,
+    _pool: Pool<Job, Job>,
+}
+
+pub fn staged(builder: Builder) -> Box<dyn Contender> {
+    let (_pool, attachment, stage) = builder.attach(|job: Job, _| job.run()).expect("it starts");
+    let runtime = event_loop(1);
+    let driver = runtime.block_on(async { Driver::tokio(attachment) }).expect("it registers");
+    Box::new(Staged { driver, stage, runtime, _pool })
+}
+
+impl Contender for Staged {
+    fn run(&mut self, flow: &mut Flow) {
+        let (tasks, first) = (LocalSet::new(), flow.start());
+        // Tasks borrow nothing, so they are lent the flow itself.
+        let lent = Rc::new(RefCell::new(std::mem::take(flow)));
+        for job in first {
+            let (stage, flow) = (self.stage.clone(), Rc::clone(&lent));
+            tasks.spawn_local(async move {
+                let mut next = Some(job);
+                while let Some(job) = next {
+                    let job = stage.call(job).await.expect("the job ran");
+                    next = flow.borrow_mut().observe(job);
+                }
+            });
+        }
+        self.runtime.block_on(self.driver.run_until(tasks)).expect("the reactor works");
+        *flow = lent.take();
     }
 }

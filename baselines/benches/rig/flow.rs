@@ -56,6 +56,7 @@ impl Job {
 }
 
 /// A fixed number of jobs, each submitted when an earlier one has been observed.
+#[derive(Default)]
 pub struct Flow {
     first: Vec<Job>,
     unsubmitted: usize,
