@@ -167,6 +167,12 @@ impl Scheduler {
         self.current
     }
 
+    /// The tasks that could run now, in rising order.
+    #[inline]
+    pub fn runnable(&self) -> &[TaskId] {
+        &self.runnable
+    }
+
     /// Whether a task has ended.
     pub fn has_ended(&self, task: TaskId) -> bool {
         matches!(self.tasks[task.index()].state, State::Ended)
