@@ -121,3 +121,48 @@ impl Solo {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pace(saved: Duration) -> Pace {
+        Pace { saved, ..Pace::new(LONGEST_TRIAL) }
+    }
+
+    /// A lead, and another worker that is standing by.
+    fn led() -> (Solo, Pace, Pace) {
+        let (mut solo, mut lead) = (Solo::default(), pace(LONGEST_TRIAL));
+        let mut other = pace(Duration::ZERO);
+        assert!(solo.admits(&mut other) && !solo.has_lead());
+        assert!(solo.admits(&mut lead) && !solo.admits(&mut other) && !solo.is_covered());
+        assert!(solo.begin_sleep(&mut other) && solo.is_covered());
+        (solo, lead, other)
+    }
+
+    #[test]
+    fn a_lead_stays_only_while_it_keeps_pace() {
+        for (visits, slept, stays) in [(100, 99, true), (100, 101, false), (0, 0, false)] {
+            let (mut solo, mut lead, mut other) = led();
+            (0..visits).for_each(|_| assert!(solo.admits(&mut lead)));
+            solo.end_standby(PACE * slept);
+            assert_eq!(solo.admits(&mut other), !stays);
+            assert!(solo.admits(&mut lead));
+            assert_eq!(solo.has_lead(), stays, "a deposed lead has to qualify again");
+        }
+    }
+
+    #[test]
+    fn one_worker_stands_by_and_a_lead_that_sleeps_resigns() {
+        let (mut solo, mut lead, mut other) = led();
+        assert!(!solo.begin_sleep(&mut pace(Duration::ZERO)) && solo.is_covered());
+        assert!(!solo.begin_sleep(&mut lead) && !solo.is_covered());
+        assert!(solo.admits(&mut other));
+    }
+
+    #[test]
+    fn nobody_leads_with_the_spin_off() {
+        let mut solo = Solo::default();
+        assert!(solo.admits(&mut Pace::new(Duration::ZERO)) && !solo.has_lead());
+    }
+}

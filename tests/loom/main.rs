@@ -109,7 +109,7 @@ fn token_publishes(trip: fn(&Jobs, JobId)) {
 
 #[test]
 fn a_token_publishes_what_came_before_it() {
-    explore(3, || token_publishes(|jobs, id| drop(jobs.cancel(id).unwrap())));
+    explore(3, || token_publishes(|jobs, id| assert!(jobs.cancel(id).is_ok())));
     explore(3, || token_publishes(|jobs, _| drop(jobs.cancel_all())));
 }
 
