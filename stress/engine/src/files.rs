@@ -26,17 +26,29 @@ impl FileError {
 
 /// Reads a UTF-8 file of at most `limit` bytes, less any byte order mark.
 pub fn read_text(path: &Path, limit: u64) -> Result<String, FileError> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(limit + 1).read_to_end(&mut bytes))
-        .map_err(|error| FileError::new(path, error))?;
-    if bytes.len() as u64 > limit {
-        return Err(FileError::new(path, format!("it is larger than the limit of {limit} bytes")));
+    let failed = |error: io::Error| FileError::new(path, error);
+    let too_large =
+        || FileError::new(path, format!("it is larger than the limit of {limit} bytes"));
+    let file = File::open(path).map_err(failed)?;
+    if file.metadata().map_err(failed)?.len() > limit {
+        return Err(too_large());
     }
-    let text = std::str::from_utf8(&bytes).map_err(|error| {
+    // A pipe or a device has no length to check beforehand.
+    let mut bytes = Vec::new();
+    if file.take(limit + 1).read_to_end(&mut bytes).map_err(failed)? as u64 > limit {
+        return Err(too_large());
+    }
+    let mut text = String::from_utf8(bytes).map_err(|error| {
         FileError::new(path, format!("it is not UTF-8 text ({error}); save it as UTF-8"))
     })?;
-    Ok(text.trim_start_matches('\u{feff}').to_owned())
+    text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
+    Ok(text)
+}
+
+/// Text as part of a file's name: short, and the same on any file system and in a URL.
+pub(crate) fn slug(text: &str) -> String {
+    let keep = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '-' };
+    text.chars().map(keep).take(60).collect()
 }
 
 /// Parses a JSON file of the named `format`, at a version from 1 to `newest`.
@@ -81,7 +93,8 @@ pub fn write_atomically(path: &Path, contents: &[u8]) -> Result<(), FileError> {
         let mut draft = tempfile::Builder::new()
             .permissions(Permissions::from_mode(0o666))
             .tempfile_in(folder)?;
-        draft.write_all(contents)?;
+        // Through the file itself, so that an error does not name a draft that is gone.
+        draft.as_file_mut().write_all(contents)?;
         draft.as_file().sync_all()?;
         draft.persist(path)?;
         Ok(())

@@ -38,5 +38,5 @@ pub use seed::Seed;
 pub use strategy::StrategyKind;
 pub use stream::{Purpose, Stream};
 pub use subject::{Detail, Effort, Run, Subject, Verdict, Violation};
-pub use summary::{Exit, Finding, Shard, Summary};
+pub use summary::{Exit, Finding, Part, Shard, Summary};
 pub use trace::{Event, Step, StepKind, Stuck, Trace};

@@ -69,11 +69,7 @@ impl Record {
             serde_json::to_string_pretty(self).map_err(|error| FileError::new(folder, error))?;
         let mut hash = Digest::default();
         hash.write(text.as_bytes());
-        let title: String = format!("{}-{}", self.clause, self.cause)
-            .chars()
-            .map(|letter| if letter.is_ascii_alphanumeric() { letter } else { '-' })
-            .take(60)
-            .collect();
+        let title = files::slug(&format!("{}-{}", self.clause, self.cause));
         let path = folder.join(format!("{title}-{:012x}.json", hash.finish() >> 16));
         files::write_atomically(&path, (text + "\n").as_bytes())?;
         Ok(path)

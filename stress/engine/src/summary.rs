@@ -2,13 +2,14 @@
 
 use crate::catalogue::{Catalogue, Coverage};
 use crate::digest::Digest;
+use crate::files::{self, FileError};
 use crate::seed::Seed;
 use crate::subject::Violation;
 use crate::trace::Trace;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::str::FromStr;
 
@@ -101,6 +102,7 @@ impl TryFrom<String> for Shard {
 
 /// One cause of failure, shown by the earliest run that had it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Finding {
     /// The clause that broke.
     pub clause: String,
@@ -122,6 +124,8 @@ pub struct Finding {
     pub exact: bool,
     /// The record, unless it could not be written.
     pub record: Option<PathBuf>,
+    /// The HTML timeline, once it has been written.
+    pub timeline: Option<PathBuf>,
     /// Shell commands that reproduce it.
     pub commands: Vec<String>,
     /// The failure after shrinking. Empty if the run took its process down.
@@ -142,14 +146,32 @@ impl Finding {
             steps: 0,
             exact: false,
             record: None,
+            timeline: None,
             commands: Vec::new(),
             trace: Trace::default(),
         }
     }
 }
 
+/// One of the shards that a merged summary was made from.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Part {
+    /// Which shard.
+    pub shard: Shard,
+    /// Where it ran.
+    pub platform: String,
+    /// How many runs it made.
+    pub runs: u64,
+    /// How many findings it had.
+    pub findings: u64,
+    /// Whether it ran to its limit with nothing wrong in the lab.
+    pub complete: bool,
+}
+
 /// The result of a campaign, or of one shard of it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Summary {
     /// Always [`Summary::FORMAT`].
     pub format: String,
@@ -157,6 +179,8 @@ pub struct Summary {
     pub version: u32,
     /// What was run, in words that the shards of one campaign share.
     pub title: String,
+    /// When it was to end, such as `1000 runs` or `600s`.
+    pub limit: String,
     /// The commit that was under test.
     pub commit: String,
     /// The operating system and processor.
@@ -197,6 +221,11 @@ pub struct Summary {
     pub findings: Vec<Finding>,
     /// What went wrong with the lab itself.
     pub lab_failures: Vec<String>,
+    /// The HTML page, once it has been written. The other reports are beside it.
+    pub page: Option<PathBuf>,
+    /// The shards, if this was merged from some.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub parts: Vec<Part>,
 }
 
 impl Summary {
@@ -204,6 +233,8 @@ impl Summary {
     pub const FORMAT: &str = "joggle-summary";
     /// The version that this release writes.
     pub const VERSION: u32 = 1;
+    /// The largest summary file.
+    pub const MAX_BYTES: u64 = 256 << 20;
 
     /// A campaign that has not begun.
     pub fn new(title: &str, commit: &str, seed: Seed, shard: Shard) -> Self {
@@ -211,6 +242,7 @@ impl Summary {
             format: Self::FORMAT.to_owned(),
             version: Self::VERSION,
             title: title.to_owned(),
+            limit: String::new(),
             commit: commit.to_owned(),
             platform: format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH),
             seed,
@@ -231,7 +263,26 @@ impl Summary {
             unreached: Vec::new(),
             findings: Vec::new(),
             lab_failures: Vec::new(),
+            page: None,
+            parts: Vec::new(),
         }
+    }
+
+    /// Reads a summary from its text.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let summary: Self = files::parse_versioned(text, Self::FORMAT, Self::VERSION)?;
+        for (position, finding) in summary.findings.iter().enumerate() {
+            if let Some(thread) = finding.trace.unnamed_thread() {
+                return Err(format!("findings[{position}].trace: there is no thread {thread}"));
+            }
+        }
+        Ok(summary)
+    }
+
+    /// Reads a summary file.
+    pub fn load(path: &Path) -> Result<Self, FileError> {
+        Self::parse(&files::read_text(path, Self::MAX_BYTES)?)
+            .map_err(|cause| FileError::new(path, cause))
     }
 
     /// The verdict. A finding outranks trouble in the lab, and anything unfinished is no pass.

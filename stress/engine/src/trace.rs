@@ -91,6 +91,13 @@ impl Trace {
     /// The most steps that a trace keeps. A longer run keeps its first and last halves of this.
     pub const MAX_STEPS: usize = 100_000;
 
+    /// A thread that a row refers to and [`threads`](Self::threads) lacks.
+    pub(crate) fn unnamed_thread(&self) -> Option<usize> {
+        let stuck = self.stuck.iter().map(|stuck| stuck.thread);
+        let mut used = self.steps.iter().map(|step| step.thread).chain(stuck);
+        used.find(|&thread| thread >= self.threads.len())
+    }
+
     /// Appends a step.
     pub fn push(&mut self, step: Step) {
         if self.steps.len() == Self::MAX_STEPS {

@@ -24,9 +24,11 @@ pub use protocol::Mode;
 pub use worker::{is_worker, serve};
 
 use crate::record::Record;
+use crate::report::{self, Count};
 use crate::seed::Seed;
 use crate::subject::Violation;
 use crate::summary::{Finding, Shard, Summary};
+use std::fmt;
 use std::io;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -41,6 +43,15 @@ pub enum Limit {
     Runs(u64),
     /// After this long.
     Time(Duration),
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Runs(runs) => Count(runs, "run").fmt(f),
+            Self::Time(time) => write!(f, "{time:?}"),
+        }
+    }
 }
 
 /// Word from a campaign that is under way.
@@ -91,12 +102,23 @@ pub struct Campaign<'a> {
 }
 
 impl Campaign<'_> {
+    /// [`run`](Self::run)s it, and keeps its reports in `out` as [`report::publish`] does.
+    pub fn run_and_publish(&self) -> Summary {
+        report::publish(&self.out, &self.unfinished(), || self.run())
+    }
+
+    fn unfinished(&self) -> Summary {
+        let limit = self.limit.to_string();
+        Summary { limit, ..Summary::new(&self.title, &self.commit, self.seed, self.shard) }
+    }
+
     /// Runs it. Whatever goes wrong is in the summary, and no worker outlives the call.
     pub fn run(&self) -> Summary {
         let began = Instant::now();
-        let mut summary = Summary::new(&self.title, &self.commit, self.seed, self.shard);
+        let mut summary = self.unfinished();
         findings::replay_recorded(self, &mut summary);
         let failures = search::run(self, &mut summary);
+        summary.complete &= summary.recorded == self.recorded.len() as u64;
         findings::explain(self, failures, &mut summary);
         summary.seconds = began.elapsed().as_secs_f64();
         summary

@@ -156,9 +156,19 @@ impl Search<'_> {
             board.dealer.give_back(key.position + 1..range.end);
         }
         // This is no retry for a pass: either way the campaign fails. It decides who is to blame.
-        if loss.may_be_external() && self.request(seat, key.position..key.position + 1).is_ok() {
-            self.board().tally.lab_failures.push(format!("{loss}, and its run was not the cause"));
-            return 0;
+        if loss.may_be_external() {
+            match self.request(seat, key.position..key.position + 1) {
+                Err(again) if again.blame().is_some() => {}
+                Err(_) => {
+                    self.give_up(&loss);
+                    return 0;
+                }
+                Ok(_) => {
+                    let why = format!("{loss}, and its run was not the cause");
+                    self.board().tally.lab_failures.push(why);
+                    return 0;
+                }
+            }
         }
         let failures = vec![Failure { key, violation, count: 1, fatal: true, trace: None }];
         self.add(Batch { done: 1, tally: Tally { runs: 1, failures, ..Tally::default() } });

@@ -1,0 +1,221 @@
+//! The sentences and figures that every form of report shares.
+
+use crate::summary::{Exit, Finding, Part, Shard, Summary};
+use crate::trace::{Stuck, Trace};
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Formatter};
+
+/// How many unreached names a line gives before it only counts them.
+const UNREACHED_NAMED: usize = 5;
+
+pub(super) const INEXACT: &str =
+    "No exact replay was found, so it may take several tries to see this again.";
+
+/// Text from a user or a subject, with its control characters spelled out.
+pub struct Plain<'a>(pub &'a str);
+
+/// Whether a character would move the cursor, reorder the line, or be refused in XML.
+pub(super) fn is_hidden(letter: char) -> bool {
+    letter.is_control()
+        || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+}
+
+impl Display for Plain<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        let mut text = String::with_capacity(self.0.len());
+        for letter in self.0.chars() {
+            match is_hidden(letter) {
+                true => text.extend(letter.escape_default()),
+                false => text.push(letter),
+            }
+        }
+        f.pad(&text)
+    }
+}
+
+/// A number with its thousands grouped.
+pub(super) struct Number(pub(super) u64);
+
+impl Display for Number {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            ..1000 => write!(f, "{}", self.0),
+            _ => write!(f, "{},{:03}", Number(self.0 / 1000), self.0 % 1000),
+        }
+    }
+}
+
+/// A number of things, given by a noun whose plural adds an `s`: `1 run`, `1,000 runs`.
+pub struct Count<'a>(pub u64, pub &'a str);
+
+impl Display for Count<'_> {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}{}", Number(self.0), self.1, if self.0 == 1 { "" } else { "s" })
+    }
+}
+
+impl Finding {
+    /// What tells it from other findings.
+    pub(super) fn name(&self) -> String {
+        format!("{} ({})", self.clause, self.cause)
+    }
+
+    /// Where it was seen, and how often.
+    pub(super) fn circumstances(&self) -> String {
+        let mut parts = Vec::new();
+        if !self.scenario.is_empty() {
+            parts.push(format!("scenario {}", self.scenario));
+        }
+        parts.push(format!("seed {}", self.seed));
+        parts.push(match self.run {
+            Some(_) => Count(self.count, "failing run").to_string(),
+            None => "from a record".to_owned(),
+        });
+        if self.steps > 0 {
+            parts.push(Count(self.steps, "step").to_string());
+        }
+        parts.join(", ")
+    }
+}
+
+impl Trace {
+    pub(super) fn thread_name(&self, thread: usize) -> &str {
+        self.threads.get(thread).map_or("?", String::as_str)
+    }
+
+    /// The threads that take a step, in the order that they started. A thread's lane is its
+    /// position here.
+    pub(super) fn lanes(&self) -> Vec<usize> {
+        let mut threads: Vec<_> = self.steps.iter().map(|step| step.thread).collect();
+        threads.sort_unstable();
+        threads.dedup();
+        threads
+    }
+
+    /// A sentence for each thing that is waited for at the end, with all who wait for it there.
+    pub(super) fn waits(&self) -> Vec<String> {
+        let mut groups: BTreeMap<_, Vec<&Stuck>> = BTreeMap::new();
+        for stuck in &self.stuck {
+            groups.entry((&stuck.waits_for, &stuck.location)).or_default().push(stuck);
+        }
+        let mut groups: Vec<_> = groups.into_values().collect();
+        groups.sort_by_key(|group| group[0].thread);
+        groups.iter().map(|group| self.wait_of(group)).collect()
+    }
+
+    fn wait_of(&self, group: &[&Stuck]) -> String {
+        let names: Vec<_> = group.iter().map(|stuck| self.thread_name(stuck.thread)).collect();
+        let verb = if names.len() == 1 { "waits" } else { "wait" };
+        let Stuck { waits_for, location, .. } = group[0];
+        let place = location.as_ref().map(|place| format!(", at {place}")).unwrap_or_default();
+        format!("{} {verb} for {waits_for}{place}", list(&names, 4))
+    }
+}
+
+/// `a, b and c`, or the first `most` and a count of the rest.
+pub(super) fn list(names: &[impl AsRef<str>], most: usize) -> String {
+    let mut shown: Vec<_> = names.iter().take(most).map(|name| name.as_ref().to_owned()).collect();
+    match &names[shown.len()..] {
+        [] => {}
+        [only] => shown.push(only.as_ref().to_owned()),
+        rest => shown.push(format!("{} more", rest.len())),
+    }
+    let last = shown.pop().unwrap_or_default();
+    if shown.is_empty() { last } else { format!("{} and {last}", shown.join(", ")) }
+}
+
+impl Part {
+    pub(super) const HEADINGS: [&str; 4] = ["Shard", "Platform", "Runs", "Result"];
+
+    pub(super) fn cells(&self) -> [String; 4] {
+        let result = match (self.findings, self.complete) {
+            (0, true) => "passed".to_owned(),
+            (0, false) => "no verdict".to_owned(),
+            (findings, _) => Count(findings, "finding").to_string(),
+        };
+        [self.shard.to_string(), self.platform.clone(), Number(self.runs).to_string(), result]
+    }
+}
+
+impl Summary {
+    /// The verdict in one line.
+    pub(super) fn headline(&self) -> String {
+        let seed = self.seed;
+        match self.exit() {
+            Exit::Passed => format!("PASSED with seed {seed}"),
+            Exit::Found => {
+                format!("FAILED with seed {seed}: {}", Count(self.findings.len() as u64, "finding"))
+            }
+            _ if self.lab_failures.is_empty() => {
+                format!("NO VERDICT with seed {seed}: the campaign did not run to its end")
+            }
+            _ => {
+                let problems = Count(self.lab_failures.len() as u64, "problem");
+                format!("NO VERDICT with seed {seed}: {problems} in the lab")
+            }
+        }
+    }
+
+    /// What was run, on what and where.
+    pub(super) fn subtitle(&self) -> String {
+        let shard = (self.shard != Shard::WHOLE).then(|| format!("shard {}", self.shard));
+        let commit = (!self.commit.is_empty()).then(|| format!("commit {}", self.commit));
+        let [shard, commit] = [shard, commit].map(Option::unwrap_or_default);
+        let parts = [&self.title, &self.limit, &shard, &commit, &self.platform];
+        let given: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).cloned().collect();
+        given.join(", ")
+    }
+
+    /// The three tables of counts, each with the noun for a row.
+    pub(super) fn coverage(&self) -> [(&'static str, &BTreeMap<String, u64>); 3] {
+        [("fault kind", &self.faults), ("failpoint", &self.failpoints), ("probe", &self.probes)]
+    }
+
+    /// The figures, each with its label. One that has nothing to say is left out.
+    pub(super) fn figures(&self) -> Vec<(&'static str, String)> {
+        let unless_zero = |count: u64, text: String| if count == 0 { String::new() } else { text };
+        let fired = self.faults.iter().filter(|(_, count)| **count > 0);
+        let faults: Vec<_> =
+            fired.map(|(kind, count)| format!("{kind} {}", Number(*count))).collect();
+        let coverage: Vec<_> = (self.coverage().into_iter())
+            .filter(|(_, counts)| !counts.is_empty())
+            .map(|(noun, counts)| reached(noun, counts))
+            .collect();
+        let digest = match self.repeatable {
+            true => self.digest.to_string(),
+            false => "none: here a seed fixes workload and faults, not the interleaving".to_owned(),
+        };
+        let recorded = format!("{} replayed", Count(self.recorded, "earlier failure"));
+        let shards = self.parts.len() as u64;
+        let mut figures = vec![
+            ("shards", unless_zero(shards, format!("{} on {}", Number(shards), self.platform))),
+            ("runs", self.pace()),
+            ("recorded", unless_zero(self.recorded, recorded)),
+            ("faults", faults.join(", ")),
+            ("coverage", coverage.join(", ")),
+            ("unreached", list(&self.unreached, UNREACHED_NAMED)),
+            ("digest", unless_zero(self.runs, digest)),
+        ];
+        figures.retain(|(_, text)| !text.is_empty());
+        figures
+    }
+
+    fn pace(&self) -> String {
+        let mut text = format!("{} in {:.1} s", Number(self.runs), self.seconds);
+        // Any less is mostly the start of a process.
+        if self.cpu_seconds >= 0.1 {
+            let rate = Number((self.runs as f64 / self.cpu_seconds) as u64);
+            text += &format!(", {rate} per CPU-second");
+        }
+        if self.repeated > 0 {
+            text += &format!(", {} repeated and compared", Number(self.repeated));
+        }
+        text
+    }
+}
+
+/// Such as `3 of 4 probes`.
+pub(super) fn reached(noun: &str, counts: &BTreeMap<String, u64>) -> String {
+    let reached = counts.values().filter(|count| **count > 0).count();
+    format!("{reached} of {}", Count(counts.len() as u64, noun))
+}
