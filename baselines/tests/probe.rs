@@ -36,7 +36,7 @@ rusty_fork_test! {
         assert_eq!((before.tracked_bytes, after.tracked_bytes), (0, 3 * 64));
     }
 
-    #[cfg(any(target_env = "gnu", target_vendor = "apple"))]
+    #[cfg(target_env = "gnu")]
     #[test]
     fn bytes_from_malloc_are_seen_but_not_tracked() {
         let (before, after) = around(Plant::Malloc, 10_000);

@@ -15,7 +15,7 @@ pub enum Gauge {
     Descriptors,
     /// Bytes that Rust code has allocated and not freed.
     TrackedBytes,
-    /// Bytes that `malloc` has handed out, to Rust or to C. Only glibc and Darwin tell.
+    /// Bytes that `malloc` has handed out, to Rust or to C. Read from glibc only.
     MallocBytes,
     /// The resident set, in bytes.
     ResidentBytes,
@@ -94,6 +94,10 @@ pub struct Probe {
 }
 
 impl Probe {
+    /// The environment variable to start a measured process with. glibc counts the blocks in its
+    /// per-thread caches as in use, and those fill slowly enough to look like a leak.
+    pub const ENVIRONMENT: (&str, &str) = ("GLIBC_TUNABLES", "glibc.malloc.tcache_count=0");
+
     /// A probe of the calling process.
     pub fn new() -> Result<Self, ProbeError> {
         let _masked = alloc::enter(Mode::Masked);
@@ -150,18 +154,15 @@ fn threads(process: &Process) -> Option<u64> {
     }
 }
 
+#[cfg(target_env = "gnu")]
 fn malloc_bytes() -> Option<u64> {
-    cfg_select! {
-        all(target_os = "linux", target_env = "gnu") => {
-            // `mallinfo2` would need glibc 2.33. These fields wrap at 4 GiB, far above any cycle.
-            // SAFETY: the call has no preconditions.
-            let info = unsafe { libc::mallinfo() };
-            Some(u64::from(info.uordblks.cast_unsigned()) + u64::from(info.hblkhd.cast_unsigned()))
-        }
-        target_vendor = "apple" => {
-            // SAFETY: the call has no preconditions.
-            Some(unsafe { libc::mstats() }.bytes_used as u64)
-        }
-        _ => { None }
-    }
+    // `mallinfo2` would need glibc 2.33. These fields wrap at 4 GiB, far above any cycle.
+    // SAFETY: the call has no preconditions.
+    let info = unsafe { libc::mallinfo() };
+    Some(u64::from(info.uordblks.cast_unsigned()) + u64::from(info.hblkhd.cast_unsigned()))
+}
+
+#[cfg(not(target_env = "gnu"))]
+fn malloc_bytes() -> Option<u64> {
+    None
 }
