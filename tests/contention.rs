@@ -104,12 +104,12 @@ fn the_pool_its_reader_and_a_submitter_may_end_in_any_order() {
 
 #[test]
 fn a_reader_always_hears_of_a_shutdown_that_races_its_turns() {
-    for _ in 0..100 {
+    for round in 0..100 {
         let (pool, mut wakes) = sized(2, 4).start(|(), _| ()).unwrap();
         let handle = pool.handle();
         thread::scope(|scope| {
             scope.spawn(move || {
-                pool.submit(()).unwrap();
+                (0..round % 3).for_each(|_| assert!(pool.submit(()).is_ok()));
                 drop(pool);
             });
             await_some(&mut wakes, || handle.has_shut_down().then_some(()));

@@ -1,6 +1,6 @@
 //! Doubly linked lists threaded through one preallocated array.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 /// A position in the array.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -10,13 +10,25 @@ impl Slot {
     const NONE: Self = Self(u32::MAX);
 
     /// Slots `0..count`. The limits keep `count` below [`Self::NONE`].
-    pub(super) fn all(count: usize) -> impl Iterator<Item = Self> {
-        (0..count as u32).map(Self)
+    pub(super) fn all(count: usize) -> Slots {
+        Slots(0..count as u32)
     }
 
     #[inline]
     pub(super) fn index(self) -> usize {
         self.0 as usize
+    }
+}
+
+/// A run of slots, in order.
+pub(super) struct Slots(Range<u32>);
+
+impl Iterator for Slots {
+    type Item = Slot;
+
+    #[inline]
+    fn next(&mut self) -> Option<Slot> {
+        self.0.next().map(Slot)
     }
 }
 

@@ -14,7 +14,7 @@
 use super::deadlines::Deadlines;
 use super::identity::{CapacityEpoch, JobId, OwnerTag, ServiceTag};
 use super::limits::{Limits, OpenError};
-use super::list::{List, Nodes, Slot};
+use super::list::{List, Nodes, Slot, Slots};
 use super::outcome::{
     Cancelled, Completion, IdError, JobError, Leftover, Notice, Outcome, Refusal,
 };
@@ -26,7 +26,7 @@ use std::task::Poll;
 use std::time::Instant;
 
 enum State<I, O> {
-    /// On `free`.
+    /// On `free`, or in `unused`.
     Free,
     /// Admitted, with no input yet.
     Reserved,
@@ -83,6 +83,7 @@ pub(super) struct Ticket {
 pub(super) struct Table<I, O> {
     entries: Nodes<Entry<I, O>>,
     free: List,
+    unused: Slots,
     queue: List,
     unnoticed: List,
     noticed: List,
@@ -103,19 +104,16 @@ impl<I, O> Table<I, O> {
         limits.check()?;
         let room = allocate::<H, _>(Site::AllocEntries, limits.max_jobs)
             .or(Err(OpenError::OutOfMemory))?;
-        let mut entries = Nodes::new(room, limits.max_jobs, || Entry {
+        let entries = Nodes::new(room, limits.max_jobs, || Entry {
             state: State::Free,
             sequence: 0,
             owner: OwnerTag::default(),
             abandoned: false,
         });
-        let mut free = List::EMPTY;
-        for slot in Slot::all(limits.max_jobs) {
-            free.push(&mut entries, slot);
-        }
         Ok(Self {
             entries,
-            free,
+            free: List::EMPTY,
+            unused: Slot::all(limits.max_jobs),
             queue: List::EMPTY,
             unnoticed: List::EMPTY,
             noticed: List::EMPTY,
@@ -141,8 +139,10 @@ impl<I, O> Table<I, O> {
             return Err(Refusal::Exhausted);
         }
         // Oldest first keeps neighbouring jobs in neighbouring slots, which the CPU can prefetch.
-        let slot = self.free.first().ok_or(Refusal::Saturated(self.epoch()))?;
-        self.free.remove(&mut self.entries, slot);
+        // Unused slots come last, so the memory in play follows the load and not `max_jobs`.
+        let recycled = self.free.first().inspect(|&slot| self.free.remove(&mut self.entries, slot));
+        let slot =
+            recycled.or_else(|| self.unused.next()).ok_or(Refusal::Saturated(self.epoch()))?;
         self.issued += 1;
         self.reserved += 1;
         let entry = &mut self.entries[slot];

@@ -95,16 +95,15 @@ fn token_publishes(trip: fn(&Jobs, JobId)) {
     let id = jobs.submit(()).unwrap();
     let ((), completion) = jobs.claim().unwrap().begin();
     let writer = Arc::clone(&written);
-    let canceller = thread::spawn(move || {
-        writer.store(true, Relaxed);
-        trip(&jobs, id);
+    let job = thread::spawn(move || {
+        if completion.context().is_cancelled() {
+            assert!(written.load(Relaxed), "the token overtook an earlier write");
+        }
+        completion
     });
-    thread::yield_now();
-    if completion.context().is_cancelled() {
-        assert!(written.load(Relaxed), "the token overtook an earlier write");
-    }
-    canceller.join().unwrap();
-    assert!(completion.context().is_cancelled());
+    writer.store(true, Relaxed);
+    trip(&jobs, id);
+    assert!(job.join().unwrap().context().is_cancelled());
 }
 
 #[test]

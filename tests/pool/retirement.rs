@@ -87,11 +87,16 @@ fn the_workers_outlive_a_dropped_service_until_its_last_owner_is_cleaned() {
         let _ = &last_worker_out;
         tell.send(number).unwrap();
     };
-    let (service, _) = sized(2, 2).start_retirement(cleanup).unwrap();
-    let (owner, handle) = (service.reserve().unwrap().own(7), service.handle());
+    let (service, _) = sized(2, 50).start_retirement(cleanup).unwrap();
+    let owners: Vec<_> = (0..50).map(|number| service.reserve().unwrap().own(number)).collect();
+    let handle = service.handle();
     drop(service);
     assert_eq!(handle.reserve().unwrap_err(), Refusal::Closed);
-    assert_eq!(handle.take_now(owner.close()), Err(IdError::Closed));
+    // One at a time, so that the workers keep finding the queue empty.
+    for owner in owners {
+        let number = *owner;
+        assert_eq!(handle.take_now(owner.close()), Err(IdError::Closed));
+        assert_eq!(told.recv_timeout(HANG), Ok(number));
+    }
     exited.wait();
-    assert_eq!(told.try_recv(), Ok(7));
 }

@@ -72,7 +72,11 @@ fn a_drop_destroys_everything_and_frees_a_call_that_waits_on_a_queued_input() {
     };
     let (pool, _) = sized(1, 3).start(operation).unwrap();
     let (output, input) = (census.value(), census.value());
-    let (_, gate) = occupy(&pool, |_| output);
+    let (tell, told) = mpsc::channel();
+    let (_, gate) = occupy(&pool, move |job| {
+        tell.send(job.is_cancelled()).unwrap();
+        output
+    });
     let bomb = on_drop(|| quiet_panic(()));
     let key = on_drop(move || gate.open());
     pool.submit(task(|_| bomb)).unwrap();
@@ -83,6 +87,7 @@ fn a_drop_destroys_everything_and_frees_a_call_that_waits_on_a_queued_input() {
     .unwrap();
     let handle = pool.handle();
     drop(pool);
+    assert_eq!(told.try_recv(), Ok(true));
     assert_eq!(census.alive(), 0);
     assert_eq!(handle.submit(task(|_| on_drop(|| ()))).unwrap_err().reason, Refusal::Closed);
 }
