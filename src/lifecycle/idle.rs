@@ -15,6 +15,15 @@ pub(super) enum Rouse {
     Everybody,
 }
 
+/// Whom queued work is worth disturbing.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Hurry {
+    /// If not, it finds the work when its spin ends.
+    pub(super) spinner: bool,
+    /// If not, one of them is standing by and will wake by itself.
+    pub(super) sleepers: bool,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 enum Spin {
     #[default]
@@ -35,15 +44,14 @@ pub(super) struct Idle {
 }
 
 impl Idle {
-    /// Work that is `covered` is left to a worker that is awake or will wake by itself.
     #[inline]
-    pub(super) fn rouse(&mut self, demand: Demand, covered: bool) -> Rouse {
+    pub(super) fn rouse(&mut self, demand: Demand, hurry: Hurry) -> Rouse {
         match demand {
-            Demand::Work if self.spin == Spin::Spinning => {
+            Demand::Work if self.spin == Spin::Spinning && hurry.spinner => {
                 self.spin = Spin::Called;
                 Rouse::Spinner
             }
-            Demand::Work if covered => Rouse::Nobody,
+            Demand::Work if !hurry.sleepers => Rouse::Nobody,
             Demand::Work if self.spin == Spin::Nobody && self.sleepers > 0 && !self.waking => {
                 self.waking = true;
                 Rouse::OneSleeper

@@ -1,7 +1,7 @@
 //! The one lock around the table, and the signals that follow each transition.
 
 use super::identity::JobId;
-use super::idle::{Idle, Rouse};
+use super::idle::{Hurry, Idle, Rouse};
 use super::limits::{Limits, OpenError};
 use super::solo::{Pace, Solo};
 use super::table::{Demand, Table, Ticket};
@@ -119,8 +119,13 @@ impl<I: Send, O: Send, H: Host> Shared<I, O, H> {
     #[inline]
     fn unlock_and_signal(&self, mut locked: Guard<'_, I, O, H>) {
         let demand = locked.table.demand();
-        let covered = locked.solo.is_covered();
-        let rouse = locked.idle.rouse(demand, covered);
+        let hurry = Hurry {
+            // A loop that is working through its notices will submit more. A lead would finish
+            // each job as it came, and fight it for the lock all the way.
+            spinner: !(locked.solo.has_lead() && locked.table.is_being_read()),
+            sleepers: !locked.solo.is_covered(),
+        };
+        let rouse = locked.idle.rouse(demand, hurry);
         let streaming = locked.solo.has_lead() && locked.table.has_queue();
         let was_streaming = mem::replace(&mut locked.streaming, streaming);
         let wake = locked.table.take_wake();
@@ -167,9 +172,11 @@ impl<I: Send, O: Send, H: Host> Shared<I, O, H> {
                 && spinner.is_due()
             {
                 locked.idle.begin_spin();
+                let leads = locked.solo.has_lead();
                 H::store(&self.spinner_called.0, 0, Relaxed);
                 drop(locked);
-                spinner.spin::<H>(|| H::load(&self.spinner_called.0, Relaxed) != 0, || false);
+                let called = || H::load(&self.spinner_called.0, Relaxed) != 0;
+                spinner.spin::<H>(called, || leads && self.inspect(Table::has_queue));
                 locked = H::lock(&self.locked.0);
                 locked.idle.end_spin();
             } else {

@@ -299,6 +299,11 @@ impl<I, O> Table<I, O> {
         self.queue.first().is_some() && self.phase < Phase::Halted
     }
 
+    /// Whether a waiter has been told of a completion and has yet to take it.
+    pub(super) fn is_being_read(&self) -> bool {
+        self.noticed.first().is_some()
+    }
+
     pub(super) fn epoch(&self) -> CapacityEpoch {
         CapacityEpoch { service: self.service, freed: self.freed }
     }
