@@ -4,7 +4,9 @@
 //! asks again and rouses the next, so a burst costs the submitter one system call and still gets
 //! every worker going (L2).
 
+use super::solo::LONGEST_TRIAL;
 use super::table::Demand;
+use std::time::Duration;
 
 /// The signal that a transition owes to the workers once it has let go of the lock.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -18,7 +20,7 @@ pub(super) enum Rouse {
 /// Whom queued work is worth disturbing.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Hurry {
-    /// If not, it finds the work when its spin ends.
+    /// If not, and its spin is a short one, it finds the work when that ends.
     pub(super) spinner: bool,
     /// If not, one of them is standing by and will wake by itself.
     pub(super) sleepers: bool,
@@ -28,7 +30,8 @@ pub(super) struct Hurry {
 enum Spin {
     #[default]
     Nobody,
-    Spinning,
+    Short,
+    Long,
     Called,
 }
 
@@ -47,7 +50,9 @@ impl Idle {
     #[inline]
     pub(super) fn rouse(&mut self, demand: Demand, hurry: Hurry) -> Rouse {
         match demand {
-            Demand::Work if self.spin == Spin::Spinning && hurry.spinner => {
+            Demand::Work
+                if self.spin == Spin::Long || (self.spin == Spin::Short && hurry.spinner) =>
+            {
                 self.spin = Spin::Called;
                 Rouse::Spinner
             }
@@ -70,8 +75,8 @@ impl Idle {
         self.spin == Spin::Nobody
     }
 
-    pub(super) fn begin_spin(&mut self) {
-        self.spin = Spin::Spinning;
+    pub(super) fn begin_spin(&mut self, window: Duration) {
+        self.spin = if window > LONGEST_TRIAL { Spin::Long } else { Spin::Short };
     }
 
     pub(super) fn end_spin(&mut self) {
@@ -85,5 +90,20 @@ impl Idle {
     pub(super) fn end_sleep(&mut self) {
         self.sleepers -= 1;
         self.waking = false;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn work_never_waits_out_a_long_spin() {
+        let unhurried = Hurry { spinner: false, sleepers: false };
+        for (window, rouse) in [(LONGEST_TRIAL, Rouse::Nobody), (Duration::MAX, Rouse::Spinner)] {
+            let mut idle = Idle::default();
+            idle.begin_spin(window);
+            assert_eq!(idle.rouse(Demand::Work, unhurried), rouse);
+        }
     }
 }

@@ -171,7 +171,7 @@ impl<I: Send, O: Send, H: Host> Shared<I, O, H> {
                 && locked.idle.spin_is_free()
                 && spinner.is_due()
             {
-                locked.idle.begin_spin();
+                locked.idle.begin_spin(spinner.window());
                 let leads = locked.solo.has_lead();
                 H::store(&self.spinner_called.0, 0, Relaxed);
                 drop(locked);

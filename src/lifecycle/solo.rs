@@ -21,7 +21,7 @@ const PACE: Duration = Duration::from_micros(2);
 const WATCH: u32 = 4;
 
 /// The longest trial, which bounds how long a blocked lead can hold up the queue.
-const LONGEST_TRIAL: Duration = Duration::from_micros(50);
+pub(super) const LONGEST_TRIAL: Duration = Duration::from_micros(50);
 
 /// One worker's time as the lead.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
