@@ -1,12 +1,13 @@
 //! The `joggle` command.
 
-use clap::Parser;
+mod cli;
 
-/// A fault-injection and stress-testing lab for thread pools.
-#[derive(Debug, Parser)]
-#[command(name = "joggle", version)]
-struct Cli {}
+use joggle_baselines::alloc::Instrumented;
+use std::process::ExitCode;
 
-fn main() {
-    Cli::parse();
+#[global_allocator]
+static ALLOCATOR: Instrumented = Instrumented;
+
+fn main() -> ExitCode {
+    cli::main().into()
 }
