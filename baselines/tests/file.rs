@@ -1,20 +1,12 @@
 //! Stored baselines: reading them as people save them, refusing damage, and comparing.
 #![cfg(feature = "gate")]
 
-use joggle_baselines::gate::{Amount, Baseline, FileError, PerFigure, Verdict, platform};
+use joggle_baselines::gate::{Amount, Baseline, PerFigure, Verdict, platform};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use std::fs;
 
 fn stored() -> String {
     include_str!("data/version-1.toml").replace("PLATFORM", &platform())
-}
-
-fn read(bytes: impl AsRef<[u8]>) -> Result<Baseline, FileError> {
-    let dir = tempfile::tempdir().unwrap();
-    let path = Baseline::path_in(dir.path());
-    fs::write(&path, bytes).unwrap();
-    Baseline::read(&path).map(Option::unwrap)
 }
 
 fn figures([peak, per_cycle, per_job, writes]: [f64; 4]) -> PerFigure<Amount> {
@@ -36,10 +28,11 @@ fn version_1_reads_however_it_was_saved() {
         format!("\u{feff}{}", stored()),
         stored().replace('\n', "\r\n"),
         stored().to_uppercase(),
+        stored().replace(' ', "\u{a0}"),
         stored().replace(" = ", "\t=  ").replace('\n', "  \n\n  "),
         stored().replace("10000", "10_000.0").replace("0.125", "1.25e-1"),
     ] {
-        assert_eq!(read(&text).unwrap(), expected, "{text}");
+        assert_eq!(Baseline::parse(&text).unwrap(), expected, "{text}");
     }
 }
 
@@ -58,27 +51,15 @@ fn damage_is_named_with_its_line() {
         ("peak_bytes = 10000", "", "line 10: missing field `peak_bytes`"),
         ("[cycles.sample]", "<<<<<<< HEAD", "line 10: "),
     ] {
-        let message = read(stored().replace(from, to)).unwrap_err().to_string();
-        assert!(message.contains(cause) && message.contains(".toml: "), "{message}");
+        let message = Baseline::parse(&stored().replace(from, to)).unwrap_err();
+        assert!(message.contains(cause), "{message}");
     }
-    assert!(read(b"\xff\xfe").unwrap_err().cause.contains("UTF-8"));
-    assert!(read(stored() + &"\n".repeat(1 << 16)).unwrap_err().cause.contains("64 KiB"));
-}
-
-#[test]
-fn only_an_absent_file_is_no_file() {
-    let dir = tempfile::tempdir().unwrap();
-    let path = Baseline::path_in(dir.path());
-    assert_eq!(Baseline::read(&path).unwrap(), None);
-    std::os::unix::fs::symlink("nowhere", &path).unwrap();
-    assert!(Baseline::read(&path).is_err());
-    assert!(Baseline::read(dir.path()).unwrap_err().cause.contains("not a regular file"));
 }
 
 #[test]
 fn a_figure_passes_up_to_its_limit() {
     use Verdict::{Held, Improved, Regressed};
-    let baseline = read(stored()).unwrap();
+    let baseline = Baseline::parse(&stored()).unwrap();
     let verdicts = |now| baseline.compare("sample", &figures(now)).unwrap().map(|one| one.verdict);
     assert_eq!(verdicts([11_512.0, 24.0, 0.05, 0.147]), [Held; 4]);
     assert_eq!(verdicts([11_513.0, 24.001, 0.051, 0.149]), [Regressed; 4]);
@@ -100,10 +81,6 @@ proptest! {
     ) {
         let mut baseline = Baseline::empty();
         baseline.cycles.extend(cycles.into_iter().map(|(name, values)| (name, figures(values))));
-        let dir = tempfile::tempdir().unwrap();
-        let path = Baseline::path_in(dir.path());
-        baseline.write(&path).unwrap();
-        prop_assert_eq!(Baseline::read(&path).unwrap(), Some(baseline));
-        prop_assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 1);
+        prop_assert_eq!(Baseline::parse(&baseline.to_toml()), Ok(baseline));
     }
 }

@@ -3,13 +3,9 @@
 use super::figure::{Amount, PerFigure, Tolerance};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 const VERSION: u32 = 1;
-const MOST_BYTES: u64 = 64 << 10;
 
 const HEADER: &str = "\
 # Measured and written by `joggle baseline record`, which keeps the tolerances as it finds them.
@@ -34,17 +30,10 @@ pub struct Baseline {
     pub cycles: BTreeMap<String, PerFigure<Amount>>,
 }
 
-/// A baseline file that cannot be used.
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {cause}", path.display())]
-pub struct FileError {
-    /// The file.
-    pub path: PathBuf,
-    /// What is wrong, with the line if there is one.
-    pub cause: String,
-}
-
 impl Baseline {
+    /// The largest file.
+    pub const MAX_BYTES: u64 = 64 << 10;
+
     /// A baseline for this platform, with the usual tolerances and no cycles.
     pub fn empty() -> Self {
         Self {
@@ -60,25 +49,15 @@ impl Baseline {
         dir.join(format!("{}.toml", platform()))
     }
 
-    /// Reads a file, or gives `None` if there is none.
-    pub fn read(path: &Path) -> Result<Option<Self>, FileError> {
-        // A link to nowhere is a damaged file and not a missing one.
-        if fs::symlink_metadata(path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
-            return Ok(None);
-        }
-        let text = read_text(path).map_err(|error| error.to_string());
-        let baseline = text.and_then(|text| Self::parse(&text));
-        baseline.map(Some).map_err(|cause| FileError { path: path.to_owned(), cause })
-    }
-
-    fn parse(text: &str) -> Result<Self, String> {
+    /// Reads the text of a file. An error says what is wrong, with the line if there is one.
+    pub fn parse(text: &str) -> Result<Self, String> {
         /// Read first, because nothing else in a file of another version means anything here.
         #[derive(Deserialize)]
         struct Versioned {
             version: u32,
         }
-        // Every key and name is in lower case, so no other case can mean anything else.
-        let text = text.to_ascii_lowercase();
+        // No key or name has a capital or a space, so changing those changes no meaning.
+        let text = text.to_ascii_lowercase().replace('\u{a0}', " ");
         let describe = |error: toml::de::Error| {
             let before = text.as_bytes().iter().take(error.span().map_or(0, |span| span.start));
             let line = 1 + before.filter(|&&byte| byte == b'\n').count();
@@ -95,32 +74,8 @@ impl Baseline {
         Ok(baseline)
     }
 
-    /// Replaces the file in one step, so that a failure leaves the old one whole.
-    pub fn write(&self, path: &Path) -> Result<(), FileError> {
-        let write = || -> io::Result<()> {
-            let text = toml::to_string(self).map_err(io::Error::other)?;
-            let mut file = tempfile::Builder::new()
-                .permissions(Permissions::from_mode(0o666))
-                .tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
-            write!(file, "{HEADER}{text}")?;
-            file.as_file().sync_all()?;
-            file.persist(path)?;
-            Ok(())
-        };
-        write().map_err(|error| FileError {
-            path: path.to_owned(),
-            cause: format!("it cannot be written: {error}"),
-        })
+    /// The text of the file.
+    pub fn to_toml(&self) -> String {
+        HEADER.to_owned() + &toml::to_string(self).expect("every key is a string")
     }
-}
-
-fn read_text(path: &Path) -> io::Result<String> {
-    let metadata = fs::metadata(path)?;
-    if !metadata.is_file() {
-        return Err(io::Error::other("it is not a regular file"));
-    }
-    if metadata.len() > MOST_BYTES {
-        return Err(io::Error::other(format!("it is over the limit of {} KiB", MOST_BYTES >> 10)));
-    }
-    fs::read_to_string(path)
 }

@@ -6,7 +6,7 @@
 //! | `measure` | Repeats a cycle, and keeps every reading in a [`Series`] |
 //! | `leak` | Judges a series by itself |
 //! | `figure`, `compare` | Hold what a cycle costs against a stored [`Baseline`] |
-//! | `file` | Reads and writes baselines |
+//! | `file` | The format of a stored baseline |
 //! | `plant` | Real leaks, to show that the gate fires |
 
 mod compare;
@@ -19,7 +19,7 @@ mod probe;
 
 pub use compare::{Comparison, Verdict};
 pub use figure::{Amount, Figure, PerFigure, Tolerance};
-pub use file::{Baseline, FileError, platform};
+pub use file::{Baseline, platform};
 pub use leak::Leak;
 pub use measure::{Cycle, Series, Track, Work, measure};
 pub use plant::Plant;

@@ -19,7 +19,7 @@ mod table;
 pub mod text;
 mod words;
 
-pub use html::{campaign_page, timeline_page};
+pub use html::{campaign_page, page, timeline_page};
 pub use junit::junit;
 pub use markdown::markdown;
 pub use merge::{Merged, merge};

@@ -12,12 +12,14 @@ use std::path::Path;
 pub(super) const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
 pub(super) const WAITING: Style = AnsiColor::Blue.on_default();
-pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
-const GOOD: Style = AnsiColor::Green.on_default().bold();
+/// The style of a failure.
+pub const BAD: Style = AnsiColor::Red.on_default().bold();
+/// The style of a pass.
+pub const GOOD: Style = AnsiColor::Green.on_default().bold();
 const UNSURE: Style = AnsiColor::Yellow.on_default().bold();
 
 /// Text that has a style under `{:#}`.
-pub(super) struct Painted<T>(pub(super) Style, pub(super) T);
+pub struct Painted<T>(pub Style, pub T);
 
 impl<T: Display> Display for Painted<T> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -7,6 +7,7 @@
 //! | `error` | Why a command could not do its work |
 //! | `origin` | The commit under test, and commands that start this program again |
 
+mod baseline;
 #[allow(dead_code, reason = "no command runs a campaign yet")]
 mod campaign;
 mod completions;
@@ -44,6 +45,7 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    Baseline(baseline::Options),
     Report(report::Options),
     Completions(completions::Options),
 }
@@ -51,6 +53,7 @@ enum Command {
 /// Runs the command that the process's arguments name.
 pub fn main() -> Exit {
     let ended = match Cli::parse().command {
+        Command::Baseline(options) => options.run(),
         Command::Report(options) => options.run(),
         Command::Completions(options) => options.run(),
     };

@@ -12,7 +12,8 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 
-fn page(title: &str, style: &'static str, body: Markup) -> String {
+/// A whole page, with `style` added to the one that all pages share.
+pub fn page(title: &str, style: &'static str, body: Markup) -> String {
     html! {
         (DOCTYPE)
         html lang="en" {

@@ -1,0 +1,65 @@
+//! The cycles that the gate repeats. To add one, add a row to [`CYCLES`] and record the baseline.
+//!
+//! A cycle's costs must not depend on the schedule. So none drains its wake pipe while a worker
+//! may write to it, and latches decide what state a job is in when it is cancelled.
+
+mod item;
+mod pool;
+mod retirement;
+mod stage;
+
+use item::{Act, builder};
+use joggle_baselines::alloc::{self, Mode};
+use joggle_pool::failpoint::Site;
+use joggle_pool::{Builder, StartError};
+
+/// One kind of cycle.
+#[derive(Debug)]
+pub struct Row {
+    pub name: &'static str,
+    /// Runs one cycle with this many jobs, and gives how many were admitted.
+    pub run: fn(usize) -> usize,
+}
+
+pub const CYCLES: &[Row] = &[
+    Row { name: "pool-clean", run: |jobs| pool::drain(jobs, Act::Return) },
+    Row { name: "pool-panics", run: |jobs| pool::drain(jobs, Act::Panic) },
+    Row { name: "pool-cancel", run: pool::cancel },
+    Row { name: "pool-failed-start", run: |_| failed_starts(|builder| pool::start(builder).err()) },
+    Row { name: "pool-outlived", run: pool::outlived },
+    Row { name: "retirement-clean", run: |jobs| retirement::drain(jobs, Act::Return) },
+    Row { name: "retirement-panics", run: |jobs| retirement::drain(jobs, Act::Panic) },
+    Row { name: "retirement-cancel", run: retirement::cancel },
+    Row {
+        name: "retirement-failed-start",
+        run: |_| failed_starts(|builder| retirement::start(builder).err()),
+    },
+    Row { name: "retirement-outlived", run: retirement::outlived },
+    Row { name: "stage-futures", run: stage::futures },
+    Row { name: "stage-actors", run: stage::actors },
+    Row { name: "stage-cleanup", run: stage::cleanup },
+];
+
+/// Fails a start at each stage, the later ones with a pipe open or a worker running.
+fn failed_starts(start: fn(Builder) -> Option<StartError>) -> usize {
+    let configure = |site: Site, actions| {
+        let _masked = alloc::enter(Mode::Masked);
+        fail::cfg(site.name(), actions).expect("the actions are well formed");
+    };
+    for (site, actions) in [
+        (Site::PipeCreate, "return"),
+        (Site::PipeConfigure, "2*off->return"),
+        (Site::AllocEntries, "return"),
+        (Site::AllocDeadlines, "1*off->return"),
+        (Site::AllocTokens, "return"),
+        (Site::AllocThreads, "return"),
+        (Site::ThreadSpawn, "1*off->return"),
+    ] {
+        configure(site, actions);
+        assert!(start(builder()).is_some(), "the start survived {}", site.name());
+        configure(site, "off");
+    }
+    // No address space holds this stack, so the kernel itself refuses.
+    assert!(matches!(start(builder().stack_size(1 << 60)), Some(StartError::Spawn(_))));
+    0
+}
