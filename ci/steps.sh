@@ -1,16 +1,37 @@
 # shellcheck shell=bash
 # Sourced by the scripts that are a list of named steps.
 
+# Cargo builds the lab when it is first needed, and the lab then prints commands that begin alike.
+joggle() {
+    cargo run -q --locked --release -- "$@"
+}
+
+# Under macOS's default limit, wherever it runs.
+joggle_on_native_host() {
+    joggle --version >/dev/null
+    (ulimit -n 256 && joggle stress --host native "$@")
+}
+
+# Runs a command that has to exit with the status $1.
+must_exit() {
+    local status=0
+    "${@:2}" || status=$?
+    if ((status != $1)); then
+        echo "error: \`${*:2}\` exited with $status, where $1 was expected" >&2
+        return 1
+    fi
+}
+
 # Runs the function step_NAME up to its first failure, with descriptor 3 for its errors.
 run_step() {
     (set -e; "step_$1") 2>&3 3>&-
 }
 
-# Runs every step that is named, prints a table of times, and fails if any step did. The caller
-# must not test the status with `if` or `||`, because bash would then ignore failures in the steps.
+# Runs every step that is named, and fails if any did. It prints a table of times, and copies that
+# to the file $steps_table if that is set. A step that cannot run on this machine exits with 77.
+# The caller must not test the status with `if` or `||`: bash would ignore failures in the steps.
 run_steps() {
-    local name status verdict times table failed=0 row='%-10s %-7s %7s %7s\n'
-    local TIMEFORMAT='%0R %0U %0S' real user system
+    local name verdict times table failed=0 real user system TIMEFORMAT='%0R %0U %0S'
     for name; do
         if ! declare -F "step_$name" >/dev/null; then
             echo "error: there is no step called '$name'; the steps are:" \
@@ -19,21 +40,26 @@ run_steps() {
         fi
     done
     times=$(mktemp)
-    # shellcheck disable=SC2059
-    table=$(printf "$row" step result seconds CPU)
+    table=$(steps_row step result seconds CPU)
     for name; do
         echo "== $name" >&2
         set +e
         { time run_step "$name"; } 3>&2 2>"$times"
-        status=$?
+        case $? in
+        0) verdict=ok ;;
+        77) verdict=skipped ;;
+        *) verdict=FAILED failed=1 ;;
+        esac
         set -e
-        read -r real user system <"$times"
-        verdict=ok
-        ((status == 0)) || verdict=FAILED failed=1
-        # shellcheck disable=SC2059
-        table+=$'\n'$(printf "$row" "$name" $verdict "$real" $((user + system)))
+        read -r real user system < <(tail -n 1 "$times")
+        table+=$'\n'$(steps_row "$name" "$verdict" "$real" $((user + system)))
     done
     rm "$times"
-    printf '\n%s\n' "$table"
+    echo
+    tee "${steps_table:-/dev/null}" <<<"$table"
     return $failed
+}
+
+steps_row() {
+    printf '%-10s %-7s %7s %7s\n' "$@"
 }
