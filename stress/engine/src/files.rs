@@ -64,6 +64,9 @@ pub fn parse_versioned<T: DeserializeOwned>(
         format: String,
         version: u32,
     }
+    if text.trim().is_empty() {
+        return Err("it is empty".to_owned());
+    }
     let header: Header = parse_json(text)?;
     if header.format != format {
         return Err(format!("format: it is {:?}, where {format:?} was expected", header.format));

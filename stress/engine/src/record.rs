@@ -6,6 +6,7 @@ use crate::plan::Plan;
 use crate::seed::Seed;
 use crate::subject::Violation;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use std::hash::Hasher;
 use std::path::{Path, PathBuf};
 
@@ -34,7 +35,7 @@ pub struct Record {
     /// The fingerprint of the failing run. Without one, the plan is not known to repeat it.
     pub digest: Option<Digest>,
     /// The operations, in the subject's own form.
-    pub workload: serde_json::Value,
+    pub workload: Value,
     /// The choices and faults.
     pub plan: Plan,
 }
@@ -46,6 +47,8 @@ impl Record {
     pub const VERSION: u32 = 1;
     /// The largest record file.
     pub const MAX_BYTES: u64 = 256 << 20;
+    /// How deep a workload may nest. A worker's parser must take it inside a request.
+    const MAX_DEPTH: usize = 64;
 
     /// What the record says broke.
     pub fn violation(&self) -> Violation {
@@ -54,7 +57,11 @@ impl Record {
 
     /// Reads a record from its text.
     pub fn parse(text: &str) -> Result<Self, String> {
-        files::parse_versioned(text, Self::FORMAT, Self::VERSION)
+        let record: Self = files::parse_versioned(text, Self::FORMAT, Self::VERSION)?;
+        if depth(&record.workload) > Self::MAX_DEPTH {
+            return Err(format!("workload: it is nested more than {} deep", Self::MAX_DEPTH));
+        }
+        Ok(record)
     }
 
     /// Reads a record file.
@@ -73,5 +80,13 @@ impl Record {
         let path = folder.join(format!("{title}-{:012x}.json", hash.finish() >> 16));
         files::write_atomically(&path, (text + "\n").as_bytes())?;
         Ok(path)
+    }
+}
+
+fn depth(value: &Value) -> usize {
+    match value {
+        Value::Array(items) => 1 + items.iter().map(depth).fold(0, usize::max),
+        Value::Object(fields) => 1 + fields.values().map(depth).fold(0, usize::max),
+        _ => 0,
     }
 }

@@ -3,9 +3,11 @@
 //! A simpler workload seldom fails under the old schedule, so each candidate gets a fresh search.
 //! The result always has the same clause and cause as the original.
 
-use crate::plan::{Faults, Plan, Schedule};
+use crate::plan::{Fault, Faults, Plan, Schedule};
 use crate::seed::Seed;
+use crate::stream::{Purpose, Stream};
 use crate::subject::{Detail, Effort, Run, Subject, Violation};
+use std::collections::BTreeMap;
 
 /// A workload with a scripted plan under which it fails.
 #[derive(Debug, Clone)]
@@ -48,8 +50,8 @@ impl<'a, S: Subject> Search<'a, S> {
         Some(Case { workload: workload.clone(), plan: plan?, steps })
     }
 
-    /// Tries `plan`, and then up to `tries` other schedules. Half keep the plan's faults, and half
-    /// draw their own if `new_faults` allows.
+    /// Tries `plan`, and then up to `tries` other schedules. If `new_faults` allows, half draw
+    /// their own faults and a quarter have the plan's sooner. The rest keep the plan's.
     pub fn find(
         &mut self,
         workload: &S::Workload,
@@ -68,8 +70,11 @@ impl<'a, S: Subject> Search<'a, S> {
             }
             let seed = Seed(self.runs);
             plan.schedule = Schedule::Seeded(seed);
-            plan.faults =
-                if new_faults && attempt % 2 == 1 { Faults::Seeded(seed) } else { faults.clone() };
+            plan.faults = match attempt % 4 {
+                1 | 3 if new_faults => Faults::Seeded(seed),
+                2 if new_faults => sooner(&faults, seed),
+                _ => faults.clone(),
+            };
         }
         None
     }
@@ -108,7 +113,7 @@ impl<'a, S: Subject> Search<'a, S> {
         progress
     }
 
-    /// Looks for a schedule that fails sooner.
+    /// Looks for a schedule that fails sooner, or as soon with fewer switches.
     fn shorten(&mut self, case: &mut Case<S::Workload>) {
         for attempt in 0..self.left.tries {
             if self.is_spent() {
@@ -116,8 +121,9 @@ impl<'a, S: Subject> Search<'a, S> {
             }
             let schedule = Schedule::Seeded(Seed(attempt));
             let plan = Plan { schedule, faults: case.plan.faults.clone() };
+            let size = |case: &Case<_>| (case.steps, choice_count(&case.plan));
             if let Some(other) =
-                self.attempt(&case.workload, &plan).filter(|c| c.steps < case.steps)
+                self.attempt(&case.workload, &plan).filter(|c| size(c) < size(case))
             {
                 *case = other;
             }
@@ -172,6 +178,19 @@ impl<'a, S: Subject> Search<'a, S> {
             }
         }
     }
+}
+
+/// The same faults with each site's moved up together, as when operations before them are gone.
+fn sooner(faults: &Faults, seed: Seed) -> Faults {
+    let Faults::Scripted(script) = faults else { return faults.clone() };
+    let (mut stream, mut shifts) = (Stream::new(seed, Purpose::Faults), BTreeMap::new());
+    let shift = |fault: &Fault| {
+        let site = (fault.site.clone(), fault.kind.clone());
+        let most = fault.hit.saturating_sub(1).min(u32::MAX.into()) as usize;
+        let shift = *shifts.entry(site).or_insert_with(|| stream.mostly_small(most.min(1), most));
+        Fault { hit: fault.hit.saturating_sub(shift as u64), ..fault.clone() }
+    };
+    Faults::Scripted(script.iter().map(shift).collect())
 }
 
 fn fault_count(plan: &Plan) -> usize {

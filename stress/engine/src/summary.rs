@@ -3,6 +3,8 @@
 use crate::catalogue::{Catalogue, Coverage};
 use crate::digest::Digest;
 use crate::files::{self, FileError};
+use crate::record::Record;
+use crate::replay::Replayed;
 use crate::seed::Seed;
 use crate::subject::Violation;
 use crate::trace::Trace;
@@ -151,6 +153,18 @@ impl Finding {
             trace: Trace::default(),
         }
     }
+
+    /// A record that has failed again, with this `violation`.
+    pub fn replayed(record: &Record, violation: Violation, replayed: Replayed) -> Self {
+        Self {
+            scenario: record.scenario.clone(),
+            // A replay that has to search does so with fixed seeds, so it too repeats.
+            exact: true,
+            steps: replayed.steps,
+            trace: replayed.trace,
+            ..Self::new(record.seed, violation)
+        }
+    }
 }
 
 /// One of the shards that a merged summary was made from.
@@ -294,6 +308,13 @@ impl Summary {
         } else {
             Exit::LabFailed
         }
+    }
+
+    /// Adds `runs` to the finding with this cause, and says whether there is one.
+    pub(crate) fn count_again(&mut self, violation: &Violation, runs: u64) -> bool {
+        let cause = (&violation.clause, &violation.cause);
+        let known = self.findings.iter_mut().find(|known| (&known.clause, &known.cause) == cause);
+        known.map(|finding| finding.count += runs).is_some()
     }
 
     /// Adds counts to the named ones.

@@ -37,6 +37,7 @@ pub enum StepKind {
 
 /// One row of a trace.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Step {
     /// A position in [`Trace::threads`].
     pub thread: usize,
@@ -66,6 +67,7 @@ impl Step {
 
 /// A thread that was waiting when the run ended.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Stuck {
     /// A position in [`Trace::threads`].
     pub thread: usize,
@@ -78,6 +80,7 @@ pub struct Stuck {
 
 /// A run, for people to read.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Trace {
     /// The names of the threads, in the order that they started.
     pub threads: Vec<String>,

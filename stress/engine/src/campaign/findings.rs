@@ -1,108 +1,72 @@
-//! Makes findings of failures: has each shrunk or replayed in a worker, and writes its record.
+//! Makes findings of failures: has each shrunk in a worker, and writes its record.
 
 use super::Campaign;
-use super::process::{Launcher, Seat};
-use super::protocol::{Explained, Failure, Request};
+use super::process::{Loss, Seat};
+use super::protocol::{Batch, Explained, Failure, Request, Series};
 use crate::record::Record;
-use crate::replay::Replayed;
-use crate::subject::Verdict;
 use crate::summary::{Finding, Summary};
-use crate::trace::Trace;
-
-/// Why a record could not be replayed.
-#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum ReplayError {
-    /// Its workload is malformed or past the limits.
-    #[error("{0}")]
-    BadRecord(String),
-    /// The lab failed.
-    #[error("{0}")]
-    Lab(String),
-}
-
-impl Launcher {
-    /// Replays a record in a worker, so that one which crashes is reported like any other.
-    pub fn replay(&self, record: &Record) -> Result<Replayed, ReplayError> {
-        replay_in(&mut Seat::new(self), record)
-    }
-}
-
-fn replay_in(seat: &mut Seat<'_>, record: &Record) -> Result<Replayed, ReplayError> {
-    let loss =
-        match seat.ask::<Result<Replayed, String>>(&Request::Replay(Box::new(record.clone())), 0) {
-            Ok(answer) => return answer.map_err(ReplayError::BadRecord),
-            Err(loss) => loss,
-        };
-    let (_, violation) = loss.blame().ok_or_else(|| ReplayError::Lab(loss.to_string()))?;
-    Ok(Replayed {
-        fits: violation.same_cause(&record.violation()),
-        searched: 0,
-        verdict: Verdict::Broke(violation),
-        digest: Default::default(),
-        steps: 0,
-        trace: Trace::default(),
-    })
-}
-
-/// Replays the campaign's recorded failures. One that fails again is a finding.
-pub(super) fn replay_recorded(campaign: &Campaign<'_>, summary: &mut Summary) {
-    let mut seat = Seat::new(campaign.launcher);
-    for record in campaign.recorded.iter().take_while(|_| !campaign.launcher.is_interrupted()) {
-        summary.recorded += 1;
-        let why = match replay_in(&mut seat, record) {
-            Ok(Replayed { verdict: Verdict::Passed, .. }) => continue,
-            Ok(Replayed { verdict: Verdict::Broke(violation), fits, steps, trace, .. }) => {
-                let scenario = record.scenario.clone();
-                let finding = Finding {
-                    exact: fits,
-                    scenario,
-                    steps,
-                    trace,
-                    ..Finding::new(record.seed, violation)
-                };
-                publish(campaign, Some(record), finding, summary);
-                continue;
-            }
-            Ok(Replayed { verdict: Verdict::LabFailed(why), .. }) => why,
-            Err(error) => error.to_string(),
-        };
-        summary.lab_failures.push(format!("the recorded failure with seed {}: {why}", record.seed));
-    }
-}
 
 pub(super) fn explain(campaign: &Campaign<'_>, failures: Vec<Failure>, summary: &mut Summary) {
-    let mut seat = Seat::new(campaign.launcher);
-    let series = campaign.series();
+    let (seat, series) = (Seat::new(campaign.launcher), campaign.series());
+    let mut inquiry = Inquiry { seat, series, hurried: false };
     for failure in failures {
+        if summary.count_again(&failure.violation, failure.count) {
+            continue;
+        }
         let seed = series.seed_at(failure.key.position);
-        let mut ask = |request| seat.ask::<Explained>(&request, 0);
-        // Shrinking may stumble on a crash of its own, and the failure in hand must outlive that.
-        let shrunk =
-            (!failure.fatal).then(|| ask(Request::Explain(series, failure.clone())).ok()).flatten();
-        if summary.repeatable && shrunk.as_ref().is_some_and(|shrunk| shrunk.digest.is_none()) {
+        let shrunk = inquiry.shrink(&failure);
+        let diverged = shrunk.as_ref().is_some_and(|shrunk| shrunk.digest.is_none());
+        if summary.repeatable && diverged {
             summary.lab_failures.push(format!(
                 "the run with seed {seed} failed, and then did not when it was repeated"
             ));
         }
-        let explained = shrunk.map_or_else(|| ask(Request::Describe(series, failure.clone())), Ok);
+        let exact = match shrunk {
+            Some(_) => !diverged,
+            None => summary.repeatable && !inquiry.survives(&failure),
+        };
         let mut finding = Finding {
             run: Some(campaign.shard.run_at(failure.key.position)),
             count: failure.count,
-            ..Finding::new(seed, failure.violation)
+            exact,
+            ..Finding::new(seed, failure.violation.clone())
         };
-        let record = match explained {
-            Ok(explained) => {
-                finding.exact = explained.digest.is_some() || (failure.fatal && summary.repeatable);
-                Some(record_of(campaign, explained, &mut finding))
-            }
-            Err(loss) => {
-                summary
-                    .lab_failures
-                    .push(format!("the run with seed {seed} has no record: {loss}"));
-                None
-            }
-        };
-        publish(campaign, record.as_ref(), finding, summary);
+        let record = shrunk
+            .map_or_else(|| inquiry.seat.ask(&Request::Describe(series, failure), 0), Ok)
+            .map(|explained| record_of(campaign, explained, &mut finding));
+        if let Err(loss) = &record {
+            summary.lab_failures.push(format!("the run with seed {seed} has no record: {loss}"));
+        }
+        publish(campaign, record.ok().as_ref(), finding, summary);
+    }
+}
+
+struct Inquiry<'a> {
+    seat: Seat<'a>,
+    series: Series,
+    /// An interrupt has cut one shrinking short, so the rest are not begun.
+    hurried: bool,
+}
+
+impl Inquiry<'_> {
+    /// Shrinking may stumble on a crash of its own, and the failure in hand must outlive that.
+    fn shrink(&mut self, failure: &Failure) -> Option<Explained> {
+        if failure.fatal || self.hurried {
+            return None;
+        }
+        let answer = self.seat.ask(&Request::Explain(self.series, failure.clone()), 0);
+        self.hurried = matches!(answer, Err(Loss::Interrupted));
+        answer.ok()
+    }
+
+    /// Whether a run that crashed its worker leaves another alive, so that the seed alone was not
+    /// the cause. A hang would take too long to see twice.
+    fn survives(&mut self, failure: &Failure) -> bool {
+        let position = failure.key.position;
+        let again = Request::Runs(self.series, position..position + 1);
+        failure.fatal
+            && failure.violation.clause == Loss::CRASH
+            && self.seat.ask::<Batch>(&again, position).is_ok()
     }
 }
 
@@ -128,7 +92,7 @@ fn record_of(campaign: &Campaign<'_>, explained: Explained, finding: &mut Findin
 }
 
 /// Writes the record and adds the finding, which is kept even if the record cannot be.
-fn publish(
+pub(super) fn publish(
     campaign: &Campaign<'_>,
     record: Option<&Record>,
     mut finding: Finding,

@@ -2,6 +2,7 @@
 //!
 //! | File | Side | Job |
 //! |---|---|---|
+//! | `recorded` | coordinator | Has records replayed |
 //! | `search` | coordinator | A thread for each worker, which deals it batches and adds up the results |
 //! | `findings` | coordinator | Has each cause shrunk, and writes its record |
 //! | `process` | coordinator | Starts, watches and ends one worker |
@@ -15,12 +16,13 @@ mod explain;
 mod findings;
 mod process;
 mod protocol;
+mod recorded;
 mod search;
 mod worker;
 
-pub use findings::ReplayError;
 pub use process::Launcher;
 pub use protocol::Mode;
+pub use recorded::ReplayError;
 pub use worker::{is_worker, serve};
 
 use crate::record::Record;
@@ -116,10 +118,12 @@ impl Campaign<'_> {
     pub fn run(&self) -> Summary {
         let began = Instant::now();
         let mut summary = self.unfinished();
-        findings::replay_recorded(self, &mut summary);
-        let failures = search::run(self, &mut summary);
-        summary.complete &= summary.recorded == self.recorded.len() as u64;
-        findings::explain(self, failures, &mut summary);
+        recorded::replay_all(self, &mut summary);
+        if !self.fail_fast || summary.findings.is_empty() {
+            let failures = search::run(self, &mut summary);
+            summary.complete &= summary.recorded == self.recorded.len() as u64;
+            findings::explain(self, failures, &mut summary);
+        }
         summary.seconds = began.elapsed().as_secs_f64();
         summary
     }

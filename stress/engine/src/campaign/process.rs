@@ -19,8 +19,8 @@ use std::time::Duration;
 
 /// How often a waiting coordinator looks at the beacon.
 const TICK: Duration = Duration::from_millis(100);
-/// How long one run may keep an interrupted campaign waiting.
-const INTERRUPT_GRACE: Duration = Duration::from_secs(1);
+/// How long one request may keep an interrupted campaign waiting. CI systems kill soon after.
+const INTERRUPT_GRACE: Duration = Duration::from_secs(2);
 /// How much of the end of a worker's standard error is kept.
 const LAST_WORDS_BYTES: usize = 2048;
 
@@ -96,6 +96,9 @@ fn said(last_words: &str) -> String {
 }
 
 impl Loss {
+    /// The clause of a run that ends its process.
+    pub(super) const CRASH: &str = "crash";
+
     /// The finding that this is, and its run, if the run is to blame.
     pub(super) fn blame(&self) -> Option<(RunKey, Violation)> {
         match self {
@@ -104,7 +107,7 @@ impl Loss {
                 let cause = signal.map_or("exit", Signal::as_str);
                 let message =
                     format!("The run ended its process with {status}{}", said(last_words));
-                Some((*at, Violation::new("crash", cause, message)))
+                Some((*at, Violation::new(Self::CRASH, cause, message)))
             }
             Self::Hung { after, at } => {
                 let message = format!("The run held its process for {after:?} without ending.");
@@ -217,6 +220,7 @@ impl Worker {
         // Silence is counted in ticks, not read off a clock, so that suspending the machine or the
         // campaign does not look like a hang.
         let (mut beats, mut silence) = (self.beacon.beats(), Duration::ZERO);
+        let mut grace = INTERRUPT_GRACE;
         loop {
             match self.socket.read_until(b'\n', &mut line) {
                 Ok(_) if line.ends_with(b"\n") => {
@@ -230,8 +234,8 @@ impl Worker {
             if silence >= launcher.run_timeout {
                 return Err(Loss::Hung { after: launcher.run_timeout, at: self.beacon.key() });
             }
-            if silence >= INTERRUPT_GRACE && launcher.is_interrupted() {
-                return Err(Loss::Interrupted);
+            if launcher.is_interrupted() {
+                grace = grace.checked_sub(TICK).ok_or(Loss::Interrupted)?;
             }
         }
     }

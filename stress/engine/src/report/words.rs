@@ -67,10 +67,12 @@ impl Finding {
             parts.push(format!("scenario {}", self.scenario));
         }
         parts.push(format!("seed {}", self.seed));
-        parts.push(match self.run {
-            Some(_) => Count(self.count, "failing run").to_string(),
-            None => "from a record".to_owned(),
-        });
+        if self.run.is_none() {
+            parts.push("from a record".to_owned());
+        }
+        if self.run.is_some() || self.count > 1 {
+            parts.push(Count(self.count, "failing run").to_string());
+        }
         if self.steps > 0 {
             parts.push(Count(self.steps, "step").to_string());
         }

@@ -1,0 +1,14 @@
+//! The engine, tested on a toy subject.
+
+mod campaigns;
+mod escaping;
+mod formats;
+mod losses;
+mod merging;
+mod replay;
+mod samples;
+mod scheduler;
+mod shrinking;
+mod strategies;
+mod support;
+mod toy;
