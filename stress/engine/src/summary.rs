@@ -329,6 +329,26 @@ impl Summary {
         self.list_unreached();
     }
 
+    /// Adds the counts and the digest of another campaign.
+    pub fn add_counts(&mut self, other: Self) {
+        let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
+        add(&mut self.runs, other.runs);
+        add(&mut self.repeated, other.repeated);
+        add(&mut self.recorded, other.recorded);
+        add(&mut self.steps, other.steps);
+        for (counts, more) in [
+            (&mut self.faults, other.faults),
+            (&mut self.failpoints, other.failpoints),
+            (&mut self.probes, other.probes),
+        ] {
+            more.into_iter().for_each(|(name, count)| add(counts.entry(name).or_default(), count));
+        }
+        self.repeatable &= other.repeatable;
+        self.digest.merge(other.digest);
+        self.cpu_seconds += other.cpu_seconds;
+        self.peak_worker_bytes = self.peak_worker_bytes.max(other.peak_worker_bytes);
+    }
+
     /// Makes `unreached` agree with the counts.
     pub fn list_unreached(&mut self) {
         let counts = self.faults.iter().chain(&self.failpoints).chain(&self.probes);

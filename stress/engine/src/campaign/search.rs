@@ -8,6 +8,7 @@ use super::{Campaign, Limit, Progress};
 use crate::summary::Summary;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
+use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
@@ -23,6 +24,9 @@ struct Board {
     dealer: Dealer,
     tally: Tally,
     positions_done: u64,
+    /// Batches by their first position. A campaign that ends at its first failure counts them in
+    /// order, so that its result does not depend on which worker was quicker.
+    early: BTreeMap<u64, Batch>,
     losses: u32,
     ready: Option<Ready>,
     /// It is ending before its limit.
@@ -52,6 +56,7 @@ pub(super) fn run(campaign: &Campaign<'_>, summary: &mut Summary) -> Vec<Failure
         dealer: Dealer::new(positions),
         tally: Tally::default(),
         positions_done: 0,
+        early: BTreeMap::new(),
         losses: 0,
         ready: None,
         cut_off: false,
@@ -72,6 +77,7 @@ pub(super) fn run(campaign: &Campaign<'_>, summary: &mut Summary) -> Vec<Failure
             }
         }
     });
+    search.count_early(&mut search.board(), |_, _| true);
     let (cpu_after, peak_bytes) = children_usage();
 
     let Board { mut tally, ready, cut_off, .. } =
@@ -132,7 +138,7 @@ impl Search<'_> {
         board.cut_off |= self.campaign.launcher.is_interrupted()
             || board.losses >= MAX_LOSSES
             || board.tally.lab_failures.len() >= MAX_LAB_FAILURES
-            || (self.campaign.fail_fast && !board.tally.failures.is_empty());
+            || self.has_failed_fast(&board);
         (!board.cut_off).then_some(range)
     }
 
@@ -171,14 +177,15 @@ impl Search<'_> {
             }
         }
         let failures = vec![Failure { key, violation, count: 1, fatal: true, trace: None }];
-        self.add(Batch { done: 1, tally: Tally { runs: 1, failures, ..Tally::default() } });
+        let tally = Tally { runs: 1, failures, ..Tally::default() };
+        self.add(key.position, Batch { done: 1, tally });
         0
     }
 
     fn request(&self, seat: &mut Seat<'_>, range: Range<u64>) -> Result<u64, Loss> {
         let batch: Batch = seat.ask(&Request::Runs(self.series, range.clone()), range.start)?;
         let done = batch.done;
-        self.add(batch);
+        self.add(range.start, batch);
         Ok(done)
     }
 
@@ -190,8 +197,28 @@ impl Search<'_> {
         }
     }
 
-    fn add(&self, Batch { done, tally: mut more }: Batch) {
+    fn has_failed_fast(&self, Board { tally, .. }: &Board) -> bool {
+        self.campaign.fail_fast && !(tally.failures.is_empty() && tally.lab_failures.is_empty())
+    }
+
+    fn add(&self, start: u64, batch: Batch) {
         let mut board = self.board();
+        board.early.insert(start, batch);
+        self.count_early(&mut board, |start, done| start == done || !self.campaign.fail_fast);
+    }
+
+    /// Counts batches for as long as the earliest `is_due`, by its start and the positions done.
+    fn count_early(&self, board: &mut Board, is_due: impl Fn(u64, u64) -> bool) {
+        while !self.has_failed_fast(board)
+            && let Some(first) = board.early.first_entry()
+            && is_due(*first.key(), board.positions_done)
+        {
+            let batch = first.remove();
+            self.count(board, batch);
+        }
+    }
+
+    fn count(&self, board: &mut Board, Batch { done, tally: mut more }: Batch) {
         board.positions_done += done;
         let tally = &mut board.tally;
         tally.runs += more.runs;

@@ -102,7 +102,9 @@ impl Sum {
             self.problems.push(format!("{name} did not run to its end"));
         }
         self.problems.extend(shard.lab_failures.iter().map(|why| format!("{name}: {why}")));
-        add_counts(total, shard);
+        // Shards run side by side.
+        total.seconds = total.seconds.max(shard.seconds);
+        total.add_counts(shard);
         total.parts.push(part);
     }
 
@@ -149,27 +151,6 @@ fn difference(shard: &Summary, total: &Summary) -> Option<String> {
     let mut pairs = identity(shard).into_iter().zip(identity(total));
     let ((what, found), (_, wanted)) = pairs.find(|(found, wanted)| found != wanted)?;
     Some(format!("its {what} is \"{found}\", not \"{wanted}\""))
-}
-
-fn add_counts(total: &mut Summary, shard: Summary) {
-    let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
-    add(&mut total.runs, shard.runs);
-    add(&mut total.repeated, shard.repeated);
-    add(&mut total.recorded, shard.recorded);
-    add(&mut total.steps, shard.steps);
-    for (counts, more) in [
-        (&mut total.faults, shard.faults),
-        (&mut total.failpoints, shard.failpoints),
-        (&mut total.probes, shard.probes),
-    ] {
-        more.into_iter().for_each(|(name, count)| add(counts.entry(name).or_default(), count));
-    }
-    total.repeatable &= shard.repeatable;
-    total.digest.merge(shard.digest);
-    // Shards run side by side.
-    total.seconds = total.seconds.max(shard.seconds);
-    total.cpu_seconds += shard.cpu_seconds;
-    total.peak_worker_bytes = total.peak_worker_bytes.max(shard.peak_worker_bytes);
 }
 
 /// Names the shards out of `count` that the sorted `parts` lack.
