@@ -20,6 +20,7 @@ pub mod report;
 mod scheduler;
 mod seed;
 pub mod shrink;
+#[cfg(feature = "sim")]
 pub mod sim;
 mod strategy;
 mod stream;

@@ -112,7 +112,8 @@ fn within<T>(scope: Scope, work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// Holds off the attribute's faults, on every thread, while `work` runs. For a test's own set-up.
+/// Holds off the attribute's faults and spurious wakes, on every thread, while `work` runs. For a
+/// test's own set-up.
 ///
 /// # Panics
 /// Outside a marked test.

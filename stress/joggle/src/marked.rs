@@ -11,6 +11,8 @@ pub struct Test {
     pub marker: &'static str,
     /// The package that it is in.
     pub package: &'static str,
+    /// Its source file.
+    pub file: &'static str,
     /// The user's function.
     pub body: fn() -> Result<(), String>,
     /// An atomic load compiled in the user's crate, to show whether that is instrumented.

@@ -26,7 +26,7 @@ pub use recorded::ReplayError;
 pub use worker::{is_worker, serve};
 
 use crate::record::Record;
-use crate::report::{self, Count};
+use crate::report::Count;
 use crate::seed::Seed;
 use crate::subject::Violation;
 use crate::summary::{Finding, Shard, Summary};
@@ -104,9 +104,10 @@ pub struct Campaign<'a> {
 }
 
 impl Campaign<'_> {
-    /// [`run`](Self::run)s it, and keeps its reports in `out` as [`report::publish`] does.
+    /// [`run`](Self::run)s it, and keeps its reports in `out` as [`crate::report::publish`] does.
+    #[cfg(feature = "pages")]
     pub fn run_and_publish(&self) -> Summary {
-        report::publish(&self.out, &self.unfinished(), || self.run())
+        crate::report::publish(&self.out, &self.unfinished(), || self.run())
     }
 
     fn unfinished(&self) -> Summary {

@@ -9,20 +9,30 @@
 //! | `output` | [`publish`]: all of them in an output folder |
 //! | `merge` | [`merge`]: the shards of a campaign as one summary |
 
+#![cfg_attr(not(feature = "pages"), allow(dead_code, reason = "the pages use the rest of `words`"))]
+
+#[cfg(feature = "pages")]
 mod html;
+#[cfg(feature = "pages")]
 mod junit;
+#[cfg(feature = "pages")]
 mod markdown;
+#[cfg(feature = "pages")]
 mod merge;
+#[cfg(feature = "pages")]
 mod output;
 mod shell;
 mod table;
 pub mod text;
 mod words;
 
-pub use html::{campaign_page, page, timeline_page};
-pub use junit::junit;
-pub use markdown::markdown;
-pub use merge::{Merged, merge};
-pub use output::{publish, publish_merged};
 pub use shell::shell_command;
 pub use words::{Count, Plain};
+#[cfg(feature = "pages")]
+pub use {
+    html::{campaign_page, page, timeline_page},
+    junit::junit,
+    markdown::markdown,
+    merge::{Merged, merge},
+    output::{publish, publish_merged},
+};

@@ -68,6 +68,7 @@ fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
                     "\0", #mode, "\0", #faults, "\0",
                 ),
                 package: ::core::env!("CARGO_PKG_NAME"),
+                file: ::core::file!(),
                 body: || ::joggle::__private::Verdict::verdict(#name()),
                 probe: |cell| cell.load(::core::sync::atomic::Ordering::SeqCst),
                 options: ::joggle::__private::Options {

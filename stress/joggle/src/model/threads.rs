@@ -82,7 +82,7 @@ pub(crate) unsafe fn spawn(
     // SAFETY: the caller's promise.
     let (id, handle) = unsafe { launch(baton, attributes, start, argument) }?;
     stored(handle);
-    baton.step(Op::write("spawn", Object::Thread(id)));
+    baton.did(Op::write("spawn", Object::Thread(id)));
     Ok(0)
 }
 

@@ -2,7 +2,7 @@
 
 use super::journal::Mark;
 use super::place::{Stack, short_path};
-use super::{Audience, Baton, ThreadId};
+use super::{Audience, Baton, ThreadId, story};
 use crate::kernel;
 use joggle_engine::{Run, Verdict, Violation};
 use serde::{Deserialize, Serialize};
@@ -195,7 +195,7 @@ impl Baton {
         running.extend(scheduler.runnable().iter().map(|&task| ThreadId(task)));
         let mut run = scheduler.finish(verdict, world.catalogue);
         world.faults.count_into(&mut run.coverage);
-        run.trace = world.journal.trace(&world.threads, &running);
+        run.trace = story::tell(&world.journal, &world.threads, &running);
         match &mut world.audience {
             Audience::Parent(pipe, _) => {
                 let outcome = Outcome { run, decisions: world.pace.decisions, spent: world.pace.spent };

@@ -71,7 +71,7 @@ impl Faults {
     fn is_planned(&self, fault: Fault) -> bool {
         let inside = |scope: Scope| self.depth[scope as usize] > 0;
         self.planned[fault as usize]
-            && (fault == Fault::Spurious || !inside(Scope::WithoutFaults))
+            && !inside(Scope::WithoutFaults)
             && (fault != Fault::Alloc || inside(Scope::FallibleAllocations))
     }
 

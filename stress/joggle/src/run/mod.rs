@@ -10,6 +10,7 @@ mod pace;
 mod place;
 mod schedule;
 pub(crate) mod signals;
+mod story;
 
 pub(crate) use baton::{Baton, Seat};
 pub(crate) use ending::Outcome;
@@ -81,6 +82,7 @@ pub(crate) fn prepare(test: &Test) -> Result<(), String> {
     heap::reserve().map_err(|error| format!("cannot reserve addresses for the heap: {error:?}"))?;
     // std makes this buffer on first use, which would look like a leak.
     drop(std::io::stdout().lock());
+    place::install(test.file);
     threads::install();
     signals::install();
     raw::install();

@@ -5,6 +5,18 @@
 
 use std::backtrace::Backtrace;
 use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+/// The folder that the test runs in, and the root of its workspace.
+static FOLDERS: OnceLock<(PathBuf, PathBuf)> = OnceLock::new();
+
+/// Has the user's files named from the root of their workspace, as the compiler names `test_file`.
+pub(super) fn install(test_file: &str) {
+    let here = std::env::current_dir().unwrap_or_default();
+    let root = here.ancestors().find(|folder| folder.join(test_file).is_file()).unwrap_or(&here);
+    FOLDERS.get_or_init(|| (here.clone(), root.to_owned()));
+}
 
 /// A call stack whose names have not been looked up yet.
 pub(super) struct Stack(Backtrace);
@@ -55,7 +67,10 @@ impl Frame<'_> {
 
     fn line(&self) -> Option<String> {
         let (file, rest) = self.source?.split_once(".rs:")?;
-        Some(format!("{}.rs:{}", short_path(file), rest.split(':').next()?))
+        let (here, root) = FOLDERS.get()?;
+        let whole = here.join(file.trim_start_matches("./"));
+        let file = published(file).map(Path::new).or(whole.strip_prefix(root).ok()).unwrap_or(&whole);
+        Some(format!("{}.rs:{}", file.display(), rest.split(':').next()?))
     }
 }
 
@@ -95,7 +110,8 @@ fn short_function(function: &str) -> String {
 impl Stack {
     #[inline(never)]
     pub(super) fn here() -> Self {
-        Self(Backtrace::force_capture())
+        // Not a tail call, so that `place` finds this frame.
+        Self(std::hint::black_box(Backtrace::force_capture()))
     }
 
     pub(super) fn place(&self) -> Place {

@@ -95,6 +95,13 @@ impl Baton {
         }
     }
 
+    /// Lets other threads run now that this one has done `op`.
+    pub(crate) fn did(&mut self, op: Op) {
+        self.charge(op.effect, 1);
+        self.note(Mark::Did(op));
+        self.step(Op::after(op.object));
+    }
+
     /// Sleeps until another thread unblocks this one, or until the deadline.
     pub(crate) fn block(&mut self, op: Op, deadline: Option<Duration>) {
         if deadline.is_some_and(|deadline| deadline <= self.now()) {

@@ -63,6 +63,11 @@ pub struct Watchdog {
 }
 
 impl CampaignOptions {
+    /// Whether the user said when to end.
+    pub fn has_limit(&self) -> bool {
+        self.runs.is_some() || self.time.is_some()
+    }
+
     /// Settles the defaults, prints the seed and starts listening for interrupts.
     pub fn begin(&self, usual_limit: Limit) -> Result<Session, Error> {
         let interrupted = campaign::catch_interrupts().map_err(Error::lab)?;
@@ -86,6 +91,7 @@ impl CampaignOptions {
             out: self.out.clone(),
             interrupted,
             format: self.format,
+            meter: meter.clone(),
             progress: Box::new(move |progress| meter.show(progress)),
         })
     }
@@ -101,6 +107,7 @@ pub struct Session {
     pub out: PathBuf,
     /// For each [`Launcher`].
     pub interrupted: Arc<AtomicBool>,
+    pub meter: Meter,
     format: Format,
     progress: Box<dyn Fn(Progress<'_>) + Sync>,
 }
@@ -132,7 +139,7 @@ impl Session {
 
     /// Clears the progress bar, prints the summary and gives its verdict.
     pub fn finish(self, summary: &Summary) -> Exit {
-        drop(self.progress);
+        drop((self.progress, self.meter));
         self.format.print(summary, summary.exit())
     }
 }

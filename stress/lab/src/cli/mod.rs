@@ -8,7 +8,6 @@
 //! | `origin` | The commit under test, and commands that start this program again |
 
 mod baseline;
-#[allow(dead_code, reason = "no command runs a campaign yet")]
 mod campaign;
 mod completions;
 mod console;
@@ -16,7 +15,9 @@ mod error;
 #[allow(dead_code, reason = "no command runs a campaign yet")]
 mod origin;
 mod progress;
+mod replay;
 mod report;
+mod test;
 mod values;
 
 use clap::{Parser, Subcommand};
@@ -46,14 +47,21 @@ struct Cli {
 #[derive(Debug, Subcommand)]
 enum Command {
     Baseline(baseline::Options),
+    Replay(replay::Options),
+    Test(test::Options),
     Report(report::Options),
     Completions(completions::Options),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> Exit {
+    if let Some(exit) = test::assist_cargo() {
+        return exit;
+    }
     let ended = match Cli::parse().command {
         Command::Baseline(options) => options.run(),
+        Command::Replay(options) => options.run(),
+        Command::Test(options) => options.run(),
         Command::Report(options) => options.run(),
         Command::Completions(options) => options.run(),
     };

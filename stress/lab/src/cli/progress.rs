@@ -7,7 +7,8 @@ use joggle_engine::report::{Count, Plain};
 
 const NOTCHES: u64 = 1000;
 
-/// The bar, which is cleared when this is dropped.
+/// The bar, which is cleared when its last clone is dropped.
+#[derive(Clone)]
 pub struct Meter(ProgressBar);
 
 impl Meter {
@@ -19,6 +20,11 @@ impl Meter {
         Self(ProgressBar::new(NOTCHES).with_style(style).with_finish(ProgressFinish::AndClear))
     }
 
+    /// Prints a line above the bar.
+    pub fn note(&self, line: &str) {
+        self.0.suspend(|| console::note(line));
+    }
+
     /// Takes a campaign's word.
     pub fn show(&self, progress: Progress<'_>) {
         match progress {
@@ -28,8 +34,7 @@ impl Meter {
             }
             Progress::Found(seed, violation) => {
                 let (clause, cause) = (Plain(&violation.clause), Plain(&violation.cause));
-                let line = format!("found {clause} ({cause}) with seed {seed}");
-                self.0.suspend(|| console::note(&line));
+                self.note(&format!("found {clause} ({cause}) with seed {seed}"));
             }
         }
     }
