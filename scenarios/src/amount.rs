@@ -1,0 +1,74 @@
+//! The numbers in a scenario.
+
+use serde::{Deserialize, Serialize};
+
+/// A chance, from 0 to 100.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(try_from = "i64", into = "u8")]
+pub struct Percent(u8);
+
+impl TryFrom<i64> for Percent {
+    type Error = String;
+
+    fn try_from(number: i64) -> Result<Self, String> {
+        let within = u8::try_from(number).ok().filter(|&number| number <= 100);
+        within.map(Self).ok_or_else(|| format!("{number} is not a percentage from 0 to 100"))
+    }
+}
+
+impl From<Percent> for u8 {
+    fn from(percent: Percent) -> Self {
+        percent.0
+    }
+}
+
+/// A range that each run draws from, written `[least, most]` or as one number.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "Written", into = "[usize; 2]")]
+pub struct Span {
+    least: usize,
+    most: usize,
+}
+
+impl Span {
+    pub(crate) const fn new(least: usize, most: usize) -> Self {
+        Self { least, most }
+    }
+
+    /// The lower end.
+    pub fn least(self) -> usize {
+        self.least
+    }
+
+    /// The upper end, which is included.
+    pub fn most(self) -> usize {
+        self.most
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a whole number, or two as in [1, 4]")]
+enum Written {
+    One(usize),
+    Several(Vec<usize>),
+}
+
+impl TryFrom<Written> for Span {
+    type Error = String;
+
+    fn try_from(written: Written) -> Result<Self, String> {
+        match written {
+            Written::One(number) => Ok(Self::new(number, number)),
+            Written::Several(ends) => match ends[..] {
+                [least, most] if least <= most => Ok(Self::new(least, most)),
+                _ => Err(format!("{ends:?} is not a range such as [1, 4], with the least first")),
+            },
+        }
+    }
+}
+
+impl From<Span> for [usize; 2] {
+    fn from(span: Span) -> Self {
+        [span.least, span.most]
+    }
+}

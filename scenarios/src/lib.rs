@@ -1,0 +1,32 @@
+//! What a campaign is asked to try: the scenario format, the built-in scenarios, and the failures
+//! that were recorded so that they stay fixed.
+
+mod amount;
+mod kinds;
+mod scenario;
+
+pub use amount::{Percent, Span};
+pub use kinds::{FaultKind, OperationKind, Quirk};
+pub use scenario::{Scenario, ScenarioError, Size};
+
+type Files = &'static [(&'static str, &'static str)];
+
+const BUILT_IN: Files = include!(concat!(env!("OUT_DIR"), "/built-in.rs"));
+
+/// Every built-in scenario, in order of name.
+pub fn built_in() -> Vec<Scenario> {
+    let parse = |(file, text): &(&str, &str)| {
+        Scenario::parse(text).unwrap_or_else(|error| panic!("built-in/{file}: {error}"))
+    };
+    BUILT_IN.iter().map(parse).collect()
+}
+
+/// The scenarios of a campaign that names none: all but those that are meant to fail.
+pub fn defaults() -> Vec<Scenario> {
+    built_in().into_iter().filter(|scenario| !scenario.swallow_wake).collect()
+}
+
+/// The file name and text of each record in `recorded/`.
+pub fn recorded() -> Files {
+    include!(concat!(env!("OUT_DIR"), "/recorded.rs"))
+}
