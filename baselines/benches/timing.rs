@@ -17,11 +17,11 @@ use std::time::Duration;
 static ALLOCATOR: Instrumented = Instrumented;
 
 /// The `threadpool` crate's CPU time for a job over ours. After a change that is meant to move it,
-/// commit the middle of several runs.
-const COMMITTED_RATIO: f64 = 2.0;
+/// commit the middle of several runs. It varies with the processor, so use the lowest one's.
+const COMMITTED_RATIO: f64 = 1.62;
 
-/// The share of the committed ratio that may be lost.
-const TOLERANCE: f64 = 0.3;
+/// The share of the committed ratio that may be lost: three times the most that noise has cost.
+const TOLERANCE: f64 = 0.2;
 
 const LOAD: Load = Load { in_flight: 1024, file: None };
 const WORKERS: usize = 2;
