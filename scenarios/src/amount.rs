@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A chance, from 0 to 100.
+/// A chance, from 0 to 100, written `15` or `"15%"`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
-#[serde(try_from = "i64", into = "u8")]
+#[serde(try_from = "Share", into = "u8")]
 pub struct Percent(u8);
 
 impl TryFrom<i64> for Percent {
@@ -13,6 +13,27 @@ impl TryFrom<i64> for Percent {
     fn try_from(number: i64) -> Result<Self, String> {
         let within = u8::try_from(number).ok().filter(|&number| number <= 100);
         within.map(Self).ok_or_else(|| format!("{number} is not a percentage from 0 to 100"))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a whole percentage, such as 15")]
+enum Share {
+    Number(i64),
+    Text(String),
+}
+
+impl TryFrom<Share> for Percent {
+    type Error = String;
+
+    fn try_from(share: Share) -> Result<Self, String> {
+        match share {
+            Share::Number(number) => number.try_into(),
+            Share::Text(text) => match text.trim_end_matches(['%', ' ']).trim().parse::<i64>() {
+                Ok(number) => number.try_into(),
+                Err(_) => Err(format!("{text:?} is not a whole percentage, such as 15")),
+            },
+        }
     }
 }
 

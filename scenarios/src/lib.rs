@@ -2,6 +2,7 @@
 //! that were recorded so that they stay fixed.
 
 mod amount;
+mod keys;
 mod kinds;
 mod scenario;
 
@@ -19,6 +20,11 @@ pub fn built_in() -> Vec<Scenario> {
         Scenario::parse(text).unwrap_or_else(|error| panic!("built-in/{file}: {error}"))
     };
     BUILT_IN.iter().map(parse).collect()
+}
+
+/// The text of a built-in scenario, with its comments.
+pub fn source(name: &str) -> Option<&'static str> {
+    BUILT_IN.iter().find(|(file, _)| file.strip_suffix(".toml") == Some(name)).map(|row| row.1)
 }
 
 /// The scenarios of a campaign that names none: all but those that are meant to fail.

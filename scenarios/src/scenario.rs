@@ -1,6 +1,7 @@
 //! The scenario file.
 
 use crate::amount::{Percent, Span};
+use crate::keys;
 use crate::kinds::{FaultKind, OperationKind, Quirk};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -66,7 +67,10 @@ impl Size {
             ("size.max_jobs", self.max_jobs, Self::MAX_JOBS),
         ] {
             if span.least() == 0 || span.most() > most {
-                return Err(ScenarioError::Value { key, cause: format!("must be from 1 to {most}") });
+                return Err(ScenarioError::Value {
+                    key,
+                    cause: format!("must be from 1 to {most}"),
+                });
             }
         }
         Ok(())
@@ -90,6 +94,9 @@ pub enum ScenarioError {
     /// It is not TOML, or a key is unknown or has the wrong type. The message shows the line.
     #[error(transparent)]
     Syntax(#[from] toml::de::Error),
+    /// One table has two spellings of this key.
+    #[error("`{0}` is given twice")]
+    Twice(String),
     /// A value is out of range.
     #[error("`{key}` {cause}")]
     Value {
@@ -114,12 +121,15 @@ impl Scenario {
             version: u32,
         }
         let refuse = |key, cause: String| Err(ScenarioError::Value { key, cause });
-        let Header { version } = toml::from_str(text)?;
+        let Header { version } = keys::read(text)?;
         if !(1..=Self::VERSION).contains(&version) {
             let newest = Self::VERSION;
-            return refuse("version", format!("is {version}, and this release reads 1 to {newest}"));
+            return refuse(
+                "version",
+                format!("is {version}, and this release reads 1 to {newest}"),
+            );
         }
-        let scenario: Self = toml::from_str(text)?;
+        let scenario: Self = keys::read(text)?;
         scenario.size.check()?;
         if scenario.name.trim().is_empty() {
             return refuse("name", "is empty".to_owned());

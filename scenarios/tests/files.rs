@@ -1,0 +1,106 @@
+//! Scenario files as people save and type them.
+
+use joggle_scenarios::*;
+use proptest::prelude::*;
+use proptest::sample::select;
+use proptest::test_runner::{Config, RngSeed};
+
+const VERSION_1: &str = include_str!("data/version-1.toml");
+const LEAST: &str = "version = 1\nname = 'least'\n[operations]\nsubmit = 1\n";
+
+#[test]
+fn a_file_of_version_1_still_reads() {
+    let scenario = Scenario::parse(VERSION_1).unwrap();
+    assert_eq!((scenario.size.operations.least(), scenario.size.operations.most()), (3, 24));
+    assert_eq!(scenario.operations[&OperationKind::SubmitRetry], 10);
+    assert_eq!(u8::from(scenario.faults[&FaultKind::FullPipe]), 15);
+}
+
+#[test]
+fn each_built_in_scenario_is_its_source() {
+    for scenario in built_in() {
+        assert_eq!(Scenario::parse(source(&scenario.name).unwrap()).unwrap(), scenario);
+    }
+}
+
+#[test]
+fn other_ways_to_save_and_spell_it_change_nothing() {
+    let each_line = |change: fn(&str) -> String| VERSION_1.lines().map(change).collect::<String>();
+    for text in [
+        format!("\u{feff}{VERSION_1}"),
+        VERSION_1.replace('\n', "\r\n"),
+        VERSION_1.trim_end().to_owned(),
+        VERSION_1.replace(" = ", "="),
+        VERSION_1.replace('_', "-"),
+        VERSION_1.replace("full_pipe = 15", "'Full pipe' = '15 %'"),
+        VERSION_1.replace("submit = 30", "submit = +3_0").replace("take = 8", "take = 0x8"),
+        each_line(|line| format!("\t{line}  \n\n")),
+        each_line(|line| if line.contains('"') { line.into() } else { line.to_uppercase() } + "\n"),
+    ] {
+        assert_eq!(Scenario::parse(&text).unwrap(), Scenario::parse(VERSION_1).unwrap(), "{text}");
+    }
+}
+
+#[test]
+fn a_wrong_file_is_refused_with_its_key_or_line_and_the_cause() {
+    let with = |more: &str| format!("{LEAST}{more}");
+    let deep = format!("{}{}", "[".repeat(10_000), "]".repeat(10_000));
+    for (text, place, cause) in [
+        (with("sumbit = 1"), "line 5", "unknown variant `sumbit`"),
+        (with("[sizes]"), "line 5", "unknown field `sizes`"),
+        (with("Submit = 2"), "`submit`", "given twice"),
+        (with("take = -1"), "line 5", "invalid value"),
+        (with("[faults]\nalloc = 101"), "line 6", "from 0 to 100"),
+        (with("[faults]\nalloc = 0.1"), "line 6", "whole percentage"),
+        (with("[faults]\nalloc = 'often'"), "line 6", "whole percentage"),
+        (with("[size]\nworkers = [4, 1]"), "line 6", "the least first"),
+        (with("[size]\nworkers = '1-4'"), "line 6", "as in [1, 4]"),
+        (with("[size]\nworkers = 0"), "size.workers", "from 1 to 256"),
+        (with("[size]\nclients = 2\noperations = 500_001"), "size.operations", "to 500000"),
+        (with("[size]\nmax_jobs = 9_000_000_000_000"), "size.max_jobs", "to 100000"),
+        (with(&format!("take = {deep}")), "line 5", "recurs"),
+        (LEAST.replace("version = 1", "version = 2\nnew = 1"), "`version`", "reads 1 to 1"),
+        (LEAST.replace("submit = 1", "submit = 0"), "`operations`", "above 0"),
+        (String::new(), "line 1", "missing field `version`"),
+    ] {
+        let why = Scenario::parse(&text).unwrap_err().to_string();
+        assert!(why.contains(place) && why.contains(cause), "{why:.500}");
+    }
+}
+
+fn scenario() -> impl Strategy<Value = Scenario> {
+    use prop::collection::btree_map;
+    let percent = || (0..=100_i64).prop_map(|number| Percent::try_from(number).unwrap());
+    let size = prop::array::uniform4((1..=32, 0..=32)).prop_map(|spans| {
+        let [a, b, c, d] = spans.map(|(least, more)| format!("[{least}, {}]", least + more));
+        toml::from_str(&format!("clients={a}\noperations={b}\nworkers={c}\nmax_jobs={d}")).unwrap()
+    });
+    let operations = btree_map(select(OperationKind::ALL), 1..=u16::MAX, 1..9);
+    let work = btree_map(select(Quirk::ALL), percent(), 0..5);
+    let faults = btree_map(select(FaultKind::ALL), percent(), 0..5);
+    ("(?s)é.*", size, operations, work, faults).prop_map(
+        |(text, size, operations, work, faults)| {
+            let least = Scenario::parse(LEAST).unwrap();
+            Scenario {
+                name: text.clone(),
+                description: text,
+                size,
+                operations,
+                work,
+                faults,
+                ..least
+            }
+        },
+    )
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn a_scenario_round_trips_as_a_file_and_on_its_way_to_a_worker(scenario in scenario()) {
+        prop_assert_eq!(&Scenario::parse(&toml::to_string(&scenario).unwrap()).unwrap(), &scenario);
+        let json = serde_json::to_string(&scenario).unwrap();
+        prop_assert_eq!(serde_json::from_str::<Scenario>(&json).unwrap(), scenario);
+    }
+}
