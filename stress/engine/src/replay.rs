@@ -3,13 +3,15 @@
 //! Once the code has changed, the recorded choices may lead elsewhere, and passing under them would
 //! show nothing. So a replay that does not fail goes on to search the record's workload.
 
+use crate::catalogue::{Catalogue, SiteInfo};
 use crate::digest::Digest;
-use crate::plan::Plan;
+use crate::plan::{Faults, Plan};
 use crate::record::Record;
 use crate::shrink::Search;
-use crate::subject::{Detail, Subject, Verdict, Violation};
+use crate::subject::{Detail, Run, Subject, Verdict, Violation};
 use crate::trace::Trace;
 use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
 
 /// The most schedules that a replay searches.
 const SEARCH_RUNS: u64 = 20_000;
@@ -27,6 +29,10 @@ pub struct Replayed {
     pub digest: Digest,
     /// How many steps it took.
     pub steps: u64,
+    /// For each kind of fault, how often it had one.
+    pub faults: BTreeMap<String, u64>,
+    /// The sites of recorded faults at which the recorded choices gave none.
+    pub unreached: Vec<String>,
     /// The failing run, or the run under the recorded choices if none failed.
     pub trace: Trace,
 }
@@ -45,6 +51,7 @@ pub fn replay<S: Subject>(subject: &mut S, record: &Record) -> Result<Replayed, 
 
     let mut run = subject.simulate(&workload, &record.plan, Detail::Trace);
     let fits = record.digest == Some(run.digest);
+    let unreached = unreached(&record.plan.faults, &run, subject.catalogue());
     let mut searched = 0;
     if run.verdict == Verdict::Passed {
         let found: Option<Plan> = {
@@ -57,7 +64,12 @@ pub fn replay<S: Subject>(subject: &mut S, record: &Record) -> Result<Replayed, 
             run = subject.simulate(&workload, &plan, Detail::Trace);
         }
     }
+    let mut faults = BTreeMap::new();
+    fired(&run, subject.catalogue())
+        .for_each(|(site, count)| *faults.entry(site.kind.clone()).or_default() += count);
     Ok(Replayed {
+        faults,
+        unreached,
         fits,
         searched,
         verdict: run.verdict,
@@ -65,4 +77,15 @@ pub fn replay<S: Subject>(subject: &mut S, record: &Record) -> Result<Replayed, 
         steps: run.steps,
         trace: run.trace.unwrap_or_default(),
     })
+}
+
+fn fired<'a>(run: &'a Run, catalogue: &'a Catalogue) -> impl Iterator<Item = (&'a SiteInfo, u64)> {
+    catalogue.sites.iter().zip(run.coverage.fired.iter().copied()).filter(|(_, count)| *count > 0)
+}
+
+fn unreached(faults: &Faults, run: &Run, catalogue: &Catalogue) -> Vec<String> {
+    let Faults::Scripted(script) = faults else { return Vec::new() };
+    let reached: BTreeSet<_> = fired(run, catalogue).map(|(site, _)| &site.name).collect();
+    let recorded: BTreeSet<_> = script.iter().map(|fault| &fault.site).collect();
+    recorded.difference(&reached).map(|&site| site.clone()).collect()
 }

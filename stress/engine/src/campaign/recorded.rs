@@ -46,6 +46,8 @@ fn replay_in(seat: &mut Seat<'_>, record: &Record) -> Result<Replayed, ReplayErr
         verdict: Verdict::Broke(violation),
         digest: Default::default(),
         steps: 0,
+        faults: Default::default(),
+        unreached: Vec::new(),
         trace: Trace::default(),
     })
 }

@@ -4,6 +4,7 @@
 //! |---|---|
 //! | `words` | The sentences and figures that every form shares, and text made safe to show |
 //! | [`text`], `table` | The terminal: `Display` for a summary, a finding and a trace |
+//! | `replay` | What became of a record |
 //! | `junit`, `markdown` | For CI |
 //! | `html/` | The campaign's page and each finding's timeline |
 //! | `output` | [`publish`]: all of them in an output folder |
@@ -21,11 +22,13 @@ mod markdown;
 mod merge;
 #[cfg(feature = "pages")]
 mod output;
+mod replay;
 mod shell;
 mod table;
 pub mod text;
 mod words;
 
+pub use replay::Replay;
 pub use shell::shell_command;
 pub use words::{Count, Plain};
 #[cfg(feature = "pages")]
@@ -34,5 +37,5 @@ pub use {
     junit::junit,
     markdown::markdown,
     merge::{Merged, merge},
-    output::{publish, publish_merged},
+    output::{publish, publish_merged, publish_timeline},
 };

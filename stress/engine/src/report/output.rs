@@ -42,6 +42,14 @@ pub fn publish_merged(folder: &Path, summary: &mut Summary) {
     write(folder, MERGED, summary);
 }
 
+/// Writes a finding's timeline into `folder`, and notes its path in the finding.
+pub fn publish_timeline(folder: &Path, finding: &mut Finding) -> Result<(), FileError> {
+    let path = folder.join(timeline_name(finding));
+    files::write_atomically(&path, timeline_page(finding).as_bytes())?;
+    finding.timeline = Some(path);
+    Ok(())
+}
+
 /// The campaign's folder, and the lock that keeps it. A twin that is running gets the next name.
 fn claim(out: &Path, summary: &Summary) -> Result<(PathBuf, File), FileError> {
     let mut name = format!("seed-{}-{}", summary.seed, short_hash(&summary.title, &summary.limit));
@@ -62,12 +70,8 @@ fn claim(out: &Path, summary: &Summary) -> Result<(PathBuf, File), FileError> {
 }
 
 fn write(folder: &Path, json: &str, summary: &mut Summary) {
-    let mut errors = Vec::new();
-    for finding in &mut summary.findings {
-        let path = folder.join(timeline_name(finding));
-        let written = files::write_atomically(&path, timeline_page(finding).as_bytes());
-        finding.timeline = written.map_err(|error| errors.push(error)).ok().map(|()| path);
-    }
+    let findings = summary.findings.iter_mut();
+    let errors: Vec<_> = findings.filter_map(|it| publish_timeline(folder, it).err()).collect();
     errors.iter().take(1).for_each(|error| note(summary, error));
 
     summary.page = Some(folder.join(PAGE));

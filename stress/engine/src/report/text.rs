@@ -9,7 +9,8 @@ use anstyle::{AnsiColor, Style};
 use std::fmt::{self, Display, Formatter};
 use std::path::Path;
 
-pub(super) const BOLD: Style = Style::new().bold();
+/// The style of a heading.
+pub const BOLD: Style = Style::new().bold();
 pub(super) const DIM: Style = Style::new().dimmed();
 pub(super) const WAITING: Style = AnsiColor::Blue.on_default();
 /// The style of a failure.
@@ -38,8 +39,8 @@ impl Display for Trace {
 /// A long trace is abridged.
 impl Display for Finding {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        Painted(BAD, format_args!("FINDING {}", Plain(&self.name()))).fmt(f)?;
-        writeln!(f, ": {}\n{}\n", Plain(&self.message), Plain(&self.circumstances()))?;
+        self.write_heading(f)?;
+        writeln!(f, "{}\n", Plain(&self.circumstances()))?;
         if !self.trace.steps.is_empty() || !self.trace.stuck.is_empty() {
             Table::abridged(&self.trace).fmt(f)?;
             writeln!(f)?;
@@ -51,6 +52,17 @@ impl Display for Finding {
             writeln!(f, "To reproduce it:")?;
         }
         self.commands.iter().try_for_each(|command| writeln!(f, "  {}", Plain(command)))?;
+        self.write_timeline(f)
+    }
+}
+
+impl Finding {
+    pub(super) fn write_heading(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        Painted(BAD, format_args!("FINDING {}", Plain(&self.name()))).fmt(f)?;
+        writeln!(f, ": {}", Plain(&self.message))
+    }
+
+    pub(super) fn write_timeline(&self, f: &mut Formatter<'_>) -> fmt::Result {
         self.timeline.iter().try_for_each(|path| writeln!(f, "Timeline: {}", shown(path)))
     }
 }
@@ -66,13 +78,16 @@ impl Display for Summary {
         for (label, text) in self.figures().into_iter().chain(page).chain(problems) {
             writeln!(f, "{label:<10} {}", Plain(&text))?;
         }
-        let style = match self.exit() {
-            Exit::Passed => GOOD,
-            Exit::Found => BAD,
-            Exit::BadInput | Exit::LabFailed => UNSURE,
-        };
-        Painted(style, self.headline()).fmt(f)?;
+        Painted(verdict_style(self.exit()), self.headline()).fmt(f)?;
         writeln!(f)
+    }
+}
+
+pub(super) fn verdict_style(verdict: Exit) -> Style {
+    match verdict {
+        Exit::Passed => GOOD,
+        Exit::Found => BAD,
+        Exit::BadInput | Exit::LabFailed => UNSURE,
     }
 }
 
