@@ -1,0 +1,95 @@
+//! What every kind of script needs around the code under test.
+
+use crate::hosts::{self, Census, LabHost};
+use crate::note::{Item, note};
+use crate::oracle::{Checked, require};
+use joggle_baselines::alloc::{self, Mode};
+use joggle_engine::TaskId;
+use std::collections::VecDeque;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Locks the lab's own state. No guard may be held across a scheduling point.
+#[inline]
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Ends the run if a check failed.
+#[inline]
+pub(crate) fn judge<H: LabHost, T>(checked: Checked<T>) -> T {
+    checked.unwrap_or_else(|violation| H::fail(*violation))
+}
+
+/// Calls the pool where it may not allocate (L14).
+#[inline]
+pub(crate) fn without_allocating<H: LabHost, R>(call: impl FnOnce() -> R) -> R {
+    let forbidden = alloc::enter(Mode::Forbidden);
+    let result = call();
+    drop(forbidden);
+    hosts::check_allocations::<H>();
+    result
+}
+
+/// Calls the pool where it may allocate, and must in the end give it all back.
+pub(crate) fn counted<R>(call: impl FnOnce() -> R) -> R {
+    let _counted = alloc::enter(Mode::Counted);
+    call()
+}
+
+/// Fails if the user's `code` is about to run under one of the pool's locks (L13).
+#[inline]
+pub(crate) fn check_unlocked<H: LabHost>(code: &str) -> Checked {
+    require!(!H::holds_lock(), "L13", "user-code-under-lock", "{code} runs under the pool's lock.");
+    Ok(())
+}
+
+/// The threads, descriptors and bytes that the pool has at one moment.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Holdings {
+    pub(crate) census: Census,
+    bytes: usize,
+}
+
+impl Holdings {
+    pub(crate) fn now<H: LabHost>() -> Self {
+        Self { census: H::census(), bytes: alloc::counts().live_bytes }
+    }
+
+    /// Fails unless everything that was taken since `earlier` has been given back by `when`.
+    pub(crate) fn check_same_as(self, earlier: Self, clause: &str, when: &str) -> Checked {
+        let threads = self.census.workers.saturating_sub(earlier.census.workers);
+        let descriptors = self.census.descriptors.saturating_sub(earlier.census.descriptors);
+        require!(threads == 0, clause, "leaked-thread", "Threads remain {when}: {threads}.");
+        require!(
+            descriptors == 0,
+            clause,
+            "leaked-descriptor",
+            "Descriptors remain {when}: {descriptors}."
+        );
+        require!(self.bytes == earlier.bytes, clause, "leaked-memory", "Memory remains {when}.");
+        Ok(())
+    }
+}
+
+/// Where calls block, deaf to their tokens, until they are released in turn.
+#[derive(Debug, Default)]
+pub(crate) struct Gate(Mutex<VecDeque<(TaskId, Item)>>);
+
+impl Gate {
+    pub(crate) fn block<H: LabHost>(&self, item: Item) {
+        let thread = H::current();
+        H::note(note!(Wait, "blocks in {}", item));
+        lock(&self.0).push_back((thread, item));
+        while lock(&self.0).contains(&(thread, item)) {
+            H::park("its call to be released");
+        }
+    }
+
+    /// Releases the call that has been blocked longest, and says whether there was one.
+    pub(crate) fn release<H: LabHost>(&self) -> bool {
+        let Some((thread, item)) = lock(&self.0).pop_front() else { return false };
+        H::note(note!(Action, "releases {}", item));
+        H::unpark(thread);
+        true
+    }
+}

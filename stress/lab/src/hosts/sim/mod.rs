@@ -1,0 +1,265 @@
+//! The simulated host: coroutines, a virtual clock and a modelled pipe. A plan fixes the whole run.
+//!
+//! There is a scheduling point before each lock, wait, notification, atomic and system call. An
+//! unlock has none, since whatever follows it has its own.
+
+mod kernel;
+mod pipe;
+mod sync;
+mod threads;
+
+use super::{Census, Conditions, LabHost, rules};
+use crate::note::{Item, Note, note};
+use crate::sites::{self, LabSite};
+use joggle_baselines::alloc::{self, Mode};
+use joggle_engine::sim::{self, End};
+use joggle_engine::{ObjectId, ProbeId, Run, Scheduler, TaskId, Verdict, Violation};
+use joggle_pool::failpoint::Site;
+use joggle_pool::host::{Errno, FdFlag, Host, ThreadOptions};
+use kernel::{kernel, point, step};
+use std::fmt;
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
+
+/// Where the virtual clock starts. Only differences from it are ever seen.
+static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+/// How long a yield takes, so that a spin ends.
+const YIELD: Duration = Duration::from_micros(20);
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Sim {}
+
+impl Host for Sim {
+    type Mutex<T: Send> = sync::Mutex<T>;
+    type Guard<'a, T: Send + 'a> = sync::Guard<'a, T>;
+    type Condvar = sync::Condvar;
+    type Atomic = sync::Atomic;
+    type Thread = threads::Thread;
+    type Fd = pipe::Fd;
+
+    fn mutex<T: Send>(value: T) -> Self::Mutex<T> {
+        sync::Mutex::new(value)
+    }
+
+    fn lock<T: Send>(mutex: &Self::Mutex<T>) -> Self::Guard<'_, T> {
+        mutex.lock()
+    }
+
+    fn condvar() -> Self::Condvar {
+        sync::Condvar::new()
+    }
+
+    fn wait<'a, T: Send>(
+        condvar: &Self::Condvar,
+        guard: Self::Guard<'a, T>,
+        timeout: Option<Duration>,
+    ) -> Self::Guard<'a, T> {
+        condvar.wait(guard, timeout)
+    }
+
+    fn notify_one(condvar: &Self::Condvar) {
+        condvar.notify_one();
+    }
+
+    fn notify_all(condvar: &Self::Condvar) {
+        condvar.notify_all();
+    }
+
+    fn atomic(value: u8) -> Self::Atomic {
+        sync::Atomic::new(value)
+    }
+
+    fn load(atomic: &Self::Atomic, _: Ordering) -> u8 {
+        atomic.load()
+    }
+
+    fn store(atomic: &Self::Atomic, value: u8, _: Ordering) {
+        atomic.swap(value);
+    }
+
+    fn swap(atomic: &Self::Atomic, value: u8, _: Ordering) -> u8 {
+        atomic.swap(value)
+    }
+
+    fn spawn(
+        options: ThreadOptions,
+        body: impl FnOnce() + Send + 'static,
+    ) -> Result<Self::Thread, Errno> {
+        threads::spawn_worker(options.name, body)
+    }
+
+    fn join(thread: Self::Thread) {
+        thread.join();
+    }
+
+    fn is_current(thread: &Self::Thread) -> bool {
+        thread.0 == Self::current()
+    }
+
+    fn yield_now() {
+        step(note!(Primitive, "yields"));
+        kernel::switch(|scheduler| {
+            scheduler.advance_to(scheduler.now() + YIELD);
+            scheduler.yield_now()
+        });
+    }
+
+    #[inline]
+    fn now() -> Instant {
+        *ORIGIN + sim::with(|scheduler| scheduler.now())
+    }
+
+    fn pipe() -> Result<(Self::Fd, Self::Fd), Errno> {
+        pipe::open()
+    }
+
+    fn set_flag(fd: &Self::Fd, flag: FdFlag) -> Result<(), Errno> {
+        fd.set_flag(flag)
+    }
+
+    fn read(fd: &Self::Fd, buffer: &mut [u8]) -> Result<usize, Errno> {
+        fd.read(buffer.len())
+    }
+
+    fn write(fd: &Self::Fd, bytes: &[u8]) -> Result<usize, Errno> {
+        fd.write(bytes.len())
+    }
+
+    fn poll(fd: &Self::Fd, timeout: Option<Duration>) -> Result<bool, Errno> {
+        fd.poll(timeout)
+    }
+
+    fn abort(message: fmt::Arguments<'_>) -> ! {
+        rules::aborted::<Self>(message)
+    }
+
+    fn process_id() -> u32 {
+        0
+    }
+
+    #[inline]
+    fn armed(site: Site) -> bool {
+        kernel::fires(sites::failpoint(site))
+    }
+
+    fn inject(site: Site) -> bool {
+        kernel::inject(site);
+        true
+    }
+}
+
+impl LabHost for Sim {
+    const IS_SIMULATED: bool = true;
+
+    fn execute(conditions: Conditions<'_>, main: impl FnOnce() + Send + 'static) -> Run {
+        let _masked = alloc::enter(Mode::Masked);
+        let Conditions { plan, detail, catalogue, budget, rates, .. } = conditions;
+        kernel::reset(&conditions);
+        let scheduler = Scheduler::new(plan, detail, budget, catalogue, |site| rates.of(site));
+        let (scheduler, end) = sim::run(scheduler, main);
+        let broke = |clause, cause, text: &str| Verdict::Broke(Violation::new(clause, cause, text));
+        let verdict = match end {
+            End::Done => Verdict::Passed,
+            End::Stopped(violation) => Verdict::Broke(violation),
+            End::Hang => broke("L13", "hang", "No thread can ever run again."),
+            End::Livelock => Verdict::Broke(rules::livelock()),
+            End::Panicked(_) => Verdict::Broke(rules::escaped_panic()),
+            End::NoStack(error) => Verdict::LabFailed(format!("no stack could be mapped: {error}")),
+        };
+        scheduler.finish(verdict, catalogue)
+    }
+
+    fn fail(violation: Violation) -> ! {
+        let _masked = alloc::enter(Mode::Masked);
+        sim::stop(violation)
+    }
+
+    fn start(name: Item, body: impl FnOnce() + Send + 'static) {
+        threads::spawn(name, None, body);
+    }
+
+    #[inline]
+    fn current() -> TaskId {
+        sim::with(|scheduler| scheduler.current())
+    }
+
+    fn role() -> Option<&'static str> {
+        threads::role()
+    }
+
+    #[inline]
+    fn point() {
+        point(ObjectId::NONE);
+    }
+
+    fn park(what: &'static str) {
+        kernel::park(what, threads::parking(Self::current()), None);
+    }
+
+    fn unpark(thread: TaskId) {
+        kernel::scheduler(|scheduler| scheduler.unblock_all(threads::parking(thread)));
+    }
+
+    fn sleep(time: Duration) {
+        kernel::park("time to pass", ObjectId::NONE, kernel::after(Some(time)));
+    }
+
+    fn settle() {
+        kernel::switch(Scheduler::settle);
+    }
+
+    fn next_timer() -> Option<Instant> {
+        Some(*ORIGIN + sim::with(|scheduler| scheduler.next_timer())?)
+    }
+
+    fn advance_to(moment: Instant) {
+        kernel::scheduler(|scheduler| scheduler.advance_to(moment.duration_since(*ORIGIN)));
+    }
+
+    fn calm() {
+        kernel::scheduler(Scheduler::calm);
+    }
+
+    #[inline]
+    fn note(note: Note) {
+        kernel::scheduler(|scheduler| scheduler.step(&note, || None));
+    }
+
+    #[inline]
+    fn fires(site: LabSite) -> bool {
+        let fires = kernel::fires(site.into());
+        if fires {
+            Self::note(site.note());
+        }
+        fires
+    }
+
+    fn probe(probe: ProbeId) {
+        sim::with(|scheduler| scheduler.probe(probe));
+    }
+
+    #[inline]
+    fn holds_lock() -> bool {
+        kernel(|kernel| kernel.thread(Self::current()).locks > 0)
+    }
+
+    fn is_readable(fd: &Self::Fd) -> bool {
+        fd.is_readable()
+    }
+
+    fn census() -> Census {
+        kernel(|kernel| Census {
+            workers: kernel.threads.iter().filter(|thread| thread.role.is_some()).count(),
+            descriptors: kernel.pipes.iter().map(pipe::Pipe::open_ends).sum(),
+            refusals: kernel.refusals,
+        })
+    }
+
+    fn other_workers(role: &str) -> usize {
+        let with_role = |thread: &&threads::Record| thread.role == Some(role);
+        let all = kernel(|kernel| kernel.threads.iter().filter(with_role).count());
+        all - usize::from(Self::role() == Some(role))
+    }
+}

@@ -1,0 +1,143 @@
+//! A simulated pipe. Its bytes mean nothing, so it only counts them.
+
+use super::Sim;
+use super::kernel::{after, block, kernel, pending, point, scheduler, step};
+use crate::hosts::LabHost;
+use crate::hosts::rules::{self, Flags, READ_FLAGS, WRITE_FLAGS};
+use crate::note::note;
+use crate::sites::LabSite;
+use joggle_baselines::alloc::{self, Mode};
+use joggle_engine::{ObjectId, Scheduler, sim};
+use joggle_pool::host::{Errno, FdFlag};
+use std::mem;
+use std::time::Duration;
+
+const READ: usize = 0;
+const WRITE: usize = 1;
+
+pub(super) struct Pipe {
+    bytes: usize,
+    /// `None` once that end is closed.
+    ends: [Option<Flags>; 2],
+}
+
+impl Pipe {
+    pub(super) fn open_ends(&self) -> usize {
+        self.ends.iter().flatten().count()
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Fd {
+    pipe: usize,
+    end: usize,
+    object: ObjectId,
+}
+
+pub(super) fn open() -> Result<(Fd, Fd), Errno> {
+    pending()?;
+    let _masked = alloc::enter(Mode::Masked);
+    let object = sim::with(Scheduler::object);
+    let pipe = kernel(|kernel| {
+        kernel.pipes.push(Pipe { bytes: 0, ends: [Some(Flags::default()); 2] });
+        kernel.pipes.len() - 1
+    });
+    Ok((Fd { pipe, end: READ, object }, Fd { pipe, end: WRITE, object }))
+}
+
+impl Fd {
+    fn with<R>(&self, action: impl FnOnce(&mut Pipe) -> R) -> R {
+        kernel(|kernel| action(&mut kernel.pipes[self.pipe]))
+    }
+
+    pub(super) fn set_flag(&self, flag: FdFlag) -> Result<(), Errno> {
+        pending()?;
+        self.with(|pipe| pipe.ends[self.end].iter_mut().for_each(|flags| flags.set(flag)));
+        Ok(())
+    }
+
+    /// The start of every call: its checks, its scheduling point and the fault of its failpoint.
+    fn enter(&self, end: usize) -> Result<(), Errno> {
+        let outcome = if self.end == end { pending() } else { Err(Errno::EBADF) };
+        rules::check_unlocked::<Sim>("uses the pipe");
+        let (name, needed) = [("read", READ_FLAGS), ("write", WRITE_FLAGS)][self.end];
+        self.with(|pipe| pipe.ends[self.end]).unwrap_or_default().require::<Sim>(name, needed);
+        point(self.object);
+        outcome
+    }
+
+    #[track_caller]
+    pub(super) fn read(&self, most: usize) -> Result<usize, Errno> {
+        self.enter(READ)?;
+        let (count, has_writer) = self.with(|pipe| {
+            let count = pipe.bytes.min(most);
+            pipe.bytes -= count;
+            (count, pipe.ends[WRITE].is_some())
+        });
+        if count == 0 && has_writer {
+            step(note!(Primitive, "finds the pipe empty"));
+            return Err(Errno::EAGAIN);
+        }
+        step(note!(Primitive, "reads the pipe"));
+        Ok(count)
+    }
+
+    #[track_caller]
+    pub(super) fn write(&self, count: usize) -> Result<usize, Errno> {
+        self.enter(WRITE)?;
+        if self.with(|pipe| pipe.ends[READ].is_none()) {
+            return Err(Errno::EPIPE);
+        }
+        let reader_sleeps = || sim::with(|all| all.waiters(self.object).next().is_some());
+        if kernel(|kernel| kernel.swallow_wake && reader_sleeps() && mem::take(&mut kernel.swallow_wake)) {
+            step(note!(Fault, "writes a wake, and the host swallows it"));
+            return Ok(count);
+        }
+        let capacity = kernel(|kernel| kernel.pipe_capacity);
+        if Sim::fires(LabSite::FullPipe) {
+            self.with(|pipe| pipe.bytes = capacity);
+        }
+        scheduler(|scheduler| scheduler.unblock_all(self.object));
+        let written = self.with(|pipe| {
+            let written = count.min(capacity - pipe.bytes);
+            pipe.bytes += written;
+            written
+        });
+        if written == 0 {
+            step(note!(Primitive, "writes a wake, and gets EAGAIN"));
+            return Err(Errno::EAGAIN);
+        }
+        step(note!(Primitive, "writes a wake"));
+        Ok(written)
+    }
+
+    #[track_caller]
+    pub(super) fn poll(&self, timeout: Option<Duration>) -> Result<bool, Errno> {
+        let (until, halfway) = (after(timeout), after(timeout.map(|timeout| timeout / 2)));
+        let entered = self.enter(READ);
+        if entered.is_ok() && Sim::fires(LabSite::EmptyWake) {
+            return Ok(true);
+        }
+        // A signal comes part of the way through a timeout, which shows a caller that restarts it.
+        let until = if entered.is_ok() { until } else { halfway.or(Some(Duration::ZERO)) };
+        while !self.is_readable() {
+            if until.is_some_and(|until| until <= sim::with(|scheduler| scheduler.now())) {
+                return entered.map(|()| false);
+            }
+            step(note!(Wait, "waits for the pipe"));
+            block("the wake descriptor", self.object, until);
+        }
+        entered.map(|()| true)
+    }
+
+    pub(super) fn is_readable(&self) -> bool {
+        self.with(|pipe| pipe.bytes > 0 || pipe.ends[WRITE].is_none())
+    }
+}
+
+impl Drop for Fd {
+    fn drop(&mut self) {
+        self.with(|pipe| pipe.ends[self.end] = None);
+        scheduler(|scheduler| scheduler.unblock_all(self.object));
+    }
+}

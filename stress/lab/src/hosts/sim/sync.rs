@@ -1,0 +1,203 @@
+//! Simulated locks, condition variables and atomics. Memory is sequentially consistent.
+
+use super::Sim;
+use super::kernel::{after, block, kernel, point, scheduler, step};
+use crate::hosts::{LabHost, TICK, rules};
+use crate::note::note;
+use crate::sites::LabSite;
+use joggle_baselines::alloc::{self, Mode};
+use joggle_engine::{ObjectId, Scheduler, sim};
+use std::cell::UnsafeCell;
+use std::ops::{Deref, DerefMut};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::time::Duration;
+
+/// Models Darwin, where std's mutex and condition variable allocate when they are first used.
+#[derive(Default)]
+struct Lazy(AtomicBool);
+
+impl Lazy {
+    /// Whether this is the first use.
+    #[inline]
+    fn touch(&self) -> bool {
+        let first = !self.0.load(Relaxed);
+        if first {
+            self.0.store(true, Relaxed);
+            if alloc::enter(Mode::Masked).outer() == Mode::Forbidden {
+                let message = "A lock or condition variable is first used after the pool has \
+                               started, and on Darwin that allocates.";
+                rules::broken::<Sim>("L14", "first-use", message);
+            }
+        }
+        first
+    }
+}
+
+pub(crate) struct Mutex<T> {
+    object: ObjectId,
+    lazy: Lazy,
+    held: AtomicBool,
+    contended: AtomicBool,
+    value: UnsafeCell<T>,
+}
+
+// SAFETY: `acquire` uses the running simulation's thread-local state, and a run makes and uses its
+// locks on that one OS thread. There `held` admits one guard at a time.
+unsafe impl<T: Send> Sync for Mutex<T> {}
+
+impl<T> Mutex<T> {
+    pub(super) fn new(value: T) -> Self {
+        Self {
+            object: sim::with(Scheduler::object),
+            lazy: Lazy::default(),
+            held: AtomicBool::new(false),
+            contended: AtomicBool::new(false),
+            value: UnsafeCell::new(value),
+        }
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn lock(&self) -> Guard<'_, T> {
+        // A first use is its maker's, before anybody else can see it.
+        if self.lazy.touch() {
+            return self.acquire();
+        }
+        if Sim::fires(LabSite::ClockJump) {
+            scheduler(|scheduler| scheduler.advance_to(scheduler.now() + TICK));
+        }
+        point(self.object);
+        let guard = self.acquire();
+        step(note!(Primitive, "locks"));
+        guard
+    }
+
+    #[inline]
+    #[track_caller]
+    fn acquire(&self) -> Guard<'_, T> {
+        while self.held.load(Relaxed) {
+            self.contended.store(true, Relaxed);
+            block("a lock", self.object, None);
+        }
+        self.held.store(true, Relaxed);
+        kernel(|kernel| kernel.thread(Sim::current()).locks += 1);
+        Guard(self)
+    }
+}
+
+pub(crate) struct Guard<'a, T>(&'a Mutex<T>);
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: this is the only guard of its mutex.
+        unsafe { &*self.0.value.get() }
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    fn deref_mut(&mut self) -> &mut T {
+        // SAFETY: this is the only guard of its mutex.
+        unsafe { &mut *self.0.value.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.held.store(false, Relaxed);
+        kernel(|kernel| kernel.thread(Sim::current()).locks -= 1);
+        if self.0.contended.load(Relaxed) {
+            self.0.contended.store(false, Relaxed);
+            scheduler(|scheduler| scheduler.unblock_all(self.0.object));
+        }
+    }
+}
+
+pub(crate) struct Condvar {
+    object: ObjectId,
+    lazy: Lazy,
+    /// The one mutex that it has been used with.
+    mutex: AtomicU64,
+}
+
+impl Condvar {
+    pub(super) fn new() -> Self {
+        let object = sim::with(Scheduler::object);
+        Self { object, lazy: Lazy::default(), mutex: AtomicU64::new(ObjectId::NONE.0) }
+    }
+
+    #[track_caller]
+    pub(super) fn wait<'a, T>(&self, guard: Guard<'a, T>, time: Option<Duration>) -> Guard<'a, T> {
+        let (mutex, until) = (guard.0, after(time));
+        self.lazy.touch();
+        if ![ObjectId::NONE.0, mutex.object.0].contains(&self.mutex.load(Relaxed)) {
+            let message = "A condition variable is used with two locks, which panics on Darwin.";
+            rules::broken::<Sim>("L13", "two-locks", message);
+        }
+        self.mutex.store(mutex.object.0, Relaxed);
+        point(self.object);
+        drop(guard);
+        rules::check_unlocked::<Sim>("sleeps");
+        step(note!(Wait, "sleeps until it is notified"));
+        if Sim::fires(LabSite::SpuriousWake) {
+            point(mutex.object);
+        } else {
+            block("a notification", self.object, until);
+        }
+        let guard = mutex.acquire();
+        step(note!(Primitive, "wakes"));
+        guard
+    }
+
+    #[track_caller]
+    pub(super) fn notify_one(&self) {
+        if !self.lazy.touch() {
+            point(self.object);
+            step(match scheduler(|scheduler| scheduler.unblock_one(self.object)) {
+                Some(_) => note!(Primitive, "notifies a sleeper"),
+                None => note!(Primitive, "notifies, and nobody sleeps"),
+            });
+        }
+    }
+
+    #[track_caller]
+    pub(super) fn notify_all(&self) {
+        if !self.lazy.touch() {
+            point(self.object);
+            scheduler(|scheduler| scheduler.unblock_all(self.object));
+            step(note!(Primitive, "notifies every sleeper"));
+        }
+    }
+}
+
+pub(crate) struct Atomic {
+    object: ObjectId,
+    value: AtomicU8,
+}
+
+impl Atomic {
+    pub(super) fn new(value: u8) -> Self {
+        Self { object: sim::with(Scheduler::object), value: AtomicU8::new(value) }
+    }
+
+    /// Not a step: the trace shows what the reader does with the value.
+    #[inline]
+    pub(super) fn load(&self) -> u8 {
+        point(self.object);
+        self.value.load(Relaxed)
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(super) fn swap(&self, value: u8) -> u8 {
+        let old = self.load();
+        self.value.store(value, Relaxed);
+        if old != value {
+            step(note!(Primitive, "changes an atomic"));
+        }
+        old
+    }
+}

@@ -1,0 +1,85 @@
+//! Simulated threads.
+
+use super::Sim;
+use super::kernel::{block, kernel, pending, point, scheduler, step};
+use crate::hosts::{LabHost, rules};
+use crate::note::{Item, note};
+use joggle_baselines::alloc::{self, Mode};
+use joggle_engine::{ObjectId, TaskId, sim};
+use joggle_pool::host::Errno;
+
+#[derive(Debug, Default)]
+pub(super) struct Record {
+    /// The pool's name for it, until it ends.
+    pub(super) role: Option<&'static str>,
+    /// How many of the pool's locks it holds.
+    pub(super) locks: u32,
+}
+
+/// A join handle.
+#[derive(Debug)]
+pub(crate) struct Thread(pub(super) TaskId);
+
+/// What a parked thread waits on. The scheduler numbers its own objects from the other end.
+pub(super) fn parking(task: TaskId) -> ObjectId {
+    ObjectId(u64::MAX - 2 * u64::from(task.0))
+}
+
+/// What a joiner waits on.
+fn ending(task: TaskId) -> ObjectId {
+    ObjectId(parking(task).0 - 1)
+}
+
+pub(super) fn role() -> Option<&'static str> {
+    kernel(|kernel| kernel.thread(Sim::current()).role)
+}
+
+pub(super) fn spawn(
+    name: Item,
+    role: Option<&'static str>,
+    body: impl FnOnce() + 'static,
+) -> TaskId {
+    let _masked = alloc::enter(Mode::Masked);
+    kernel(|kernel| kernel.threads.push(Record { role, locks: 0 }));
+    sim::spawn(name, body)
+}
+
+#[track_caller]
+pub(super) fn spawn_worker(
+    role: &'static str,
+    body: impl FnOnce() + 'static,
+) -> Result<Thread, Errno> {
+    pending()?;
+    let number = kernel(|kernel| {
+        kernel.workers_started += 1;
+        kernel.workers_started
+    });
+    let name = Item { noun: role.trim_start_matches("joggle-"), number };
+    let task = spawn(name, Some(role), || {
+        let forbidden = alloc::enter(Mode::Forbidden);
+        body();
+        drop(forbidden);
+        let task = Sim::current();
+        point(ending(task));
+        Sim::note(note!(Primitive, "ends"));
+        kernel(|kernel| kernel.thread(task).role = None);
+        scheduler(|scheduler| scheduler.unblock_all(ending(task)));
+    });
+    step(note!(Primitive, "starts {}", name));
+    Ok(Thread(task))
+}
+
+impl Thread {
+    #[track_caller]
+    pub(super) fn join(self) {
+        rules::check_unlocked::<Sim>("joins a thread");
+        if self.0 == Sim::current() {
+            rules::broken::<Sim>("A9", "joins-itself", "A worker joins its own thread.");
+        }
+        point(ending(self.0));
+        if kernel(|kernel| kernel.thread(self.0).role.is_some()) {
+            step(note!(Wait, "waits for a worker to end"));
+            block("a worker to end", ending(self.0), None);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The hard cases. A campaign lists any that it never reached.
+
+use joggle_engine::ProbeId;
+
+macro_rules! probes {
+    ($($probe:ident $name:literal,)+) => {
+        #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+        pub(crate) enum Probe {
+            $($probe,)+
+        }
+
+        pub(crate) const NAMES: &[&str] = &[$($name),+];
+    };
+}
+
+probes! {
+    Saturated "submit.saturated",
+    SubmitMeetsClose "submit.meets-close",
+    Exhausted "identities.exhausted",
+    RoomAfterWait "room.after-waiting",
+    AllWorkersBusy "workers.all-busy",
+    CancelQueued "cancel.queued",
+    CancelRunning "cancel.running",
+    CancelCompleted "cancel.completed",
+    CancelMeetsCompletion "cancel.meets-completion",
+    TwoAskers "take.meets-another-caller",
+    StaleId "id.stale",
+    ForeignId "id.foreign",
+    TokenTripped "token.tripped",
+    TokenIgnored "token.ignored",
+    Expired "deadline.expired",
+    ExpiredWhileStuck "deadline.expired-with-workers-stuck",
+    WorkerLost "outcome.worker-lost",
+    ClaimDropped "claim.dropped",
+    DestructorCallsBack "destructor.calls-back",
+    UnstartedLeftover "leftover.unstarted",
+    UnreadLeftover "leftover.unread",
+    ShutdownMeetsRunning "shutdown.meets-running-call",
+    ShutdownTimedOut "shutdown.timed-out",
+    ShutdownInterrupted "shutdown.interrupted",
+    ReadAfterDrain "shutdown.read-after-drain",
+    EndedOnOwnWorker "shutdown.on-own-worker",
+    StartRolledBack "start.rolled-back",
+    StillHeld "retirement.still-held",
+    CloseMeetsShutdown "retirement.close-meets-shutdown",
+    OwnerOutlivesAdapter "retirement.owner-outlives-adapter",
+    Detached "retirement.detached",
+    WakeInTurn "wake.inside-a-turn",
+    WaitTimedOut "wake.wait-timed-out",
+}
+
+impl From<Probe> for ProbeId {
+    #[inline]
+    fn from(probe: Probe) -> Self {
+        Self(probe as usize)
+    }
+}
+
+/// The probes that one run has reached.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Reached(u128);
+
+const _: () = assert!(NAMES.len() <= u128::BITS as usize);
+
+impl Reached {
+    #[inline]
+    pub(crate) fn mark(&mut self, probe: Probe, reached: bool) {
+        self.0 |= u128::from(reached) << probe as u32;
+    }
+
+    pub(crate) fn iter(mut self) -> impl Iterator<Item = ProbeId> {
+        std::iter::from_fn(move || {
+            let lowest = (self.0 != 0).then(|| self.0.trailing_zeros())?;
+            self.0 &= self.0 - 1;
+            Some(ProbeId(lowest as usize))
+        })
+    }
+}

@@ -1,0 +1,136 @@
+//! The pool as the engine sees it.
+
+use crate::harness::lock;
+use crate::hosts::{Conditions, LabHost, Sim};
+use crate::sites::{self, Rates};
+use crate::workload::{Script, Workload};
+use crate::{catalogue, services};
+use joggle_baselines::alloc::{self, Mode};
+use joggle_engine::{
+    Budget, Catalogue, Detail, Plan, Purpose, Run, Seed, Stream, Subject, Verdict, Violation,
+};
+use joggle_scenarios::Scenario;
+use std::marker::PhantomData;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+/// A failed run is abandoned with all that it owns. This many come to some tens of megabytes.
+const MOST_FAILURES: u32 = 2000;
+
+/// The first real panic of the run under way. Injected ones go round the hook.
+static PANIC: Mutex<Option<Verdict>> = Mutex::new(None);
+static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
+
+pub(crate) struct Lab<H> {
+    scenarios: Vec<Scenario>,
+    catalogue: Catalogue,
+    failures: u32,
+    host: PhantomData<H>,
+}
+
+impl<H: LabHost> Lab<H> {
+    /// Takes the process over: its failpoints and its panic hook. There must be a scenario.
+    pub(crate) fn new(scenarios: Vec<Scenario>) -> Self {
+        services::prepare_strangers();
+        sites::arm_failpoints().expect("`return` is an action that `fail` knows");
+        catch_real_panics();
+        Self { scenarios, catalogue: catalogue(), failures: 0, host: PhantomData }
+    }
+
+    fn draw(&self, seed: Seed) -> (&Scenario, Stream) {
+        let mut stream = Stream::new(seed, Purpose::Workload);
+        (stream.pick(&self.scenarios), stream)
+    }
+
+    pub(crate) fn run_on<On: LabHost>(&mut self, workload: &Workload, plan: &Plan, detail: Detail) -> Run {
+        let conditions = Conditions {
+            plan,
+            detail,
+            catalogue: &self.catalogue,
+            budget: budget(workload),
+            rates: Rates::new(&workload.faults),
+            pipe_capacity: workload.pipe_capacity,
+            swallow_wake: workload.swallow_wake,
+        };
+        let mut run = match workload.script.clone() {
+            Script::Services(script) => On::execute(conditions, move || services::run::<On>(script)),
+        };
+        if HAS_PANICKED.load(Ordering::Acquire) {
+            HAS_PANICKED.store(false, Ordering::Relaxed);
+            run.verdict = lock(&PANIC).take().unwrap_or(run.verdict);
+        }
+        if run.verdict != Verdict::Passed {
+            // Real threads that were left asleep would be counted in the next run.
+            self.failures += if On::IS_SIMULATED { 1 } else { MOST_FAILURES };
+        }
+        run
+    }
+}
+
+/// Far more than a sound run needs, and little enough that a livelock is found at once.
+fn budget(workload: &Workload) -> Budget {
+    let (size, crowd) = (workload.size(), 4 + workload.listeners());
+    Budget { expected: 4 * size, hostile: 200 + 15 * size * crowd, fair: 200 + 30 * size * crowd }
+}
+
+/// A real panic is the pool's failure even if something catches it, unless it is the lab's own.
+fn catch_real_panics() {
+    let loud = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |info| {
+        let _masked = alloc::enter(Mode::Masked);
+        let place = info.location().map_or("", |location| location.file());
+        let line = info.location().map_or(0, |location| location.line());
+        let what = format!("panicked at {place}:{line}: {}", info.payload_as_str().unwrap_or("?"));
+        let is_own = place.starts_with(file!().trim_end_matches("subject.rs")) || place.contains("engine");
+        let verdict = match is_own {
+            true => Verdict::LabFailed(format!("the lab {what}")),
+            false => Verdict::Broke(Violation::new("L7", "panic", format!("The pool {what}."))),
+        };
+        // A process that dies of it has no other way to say why.
+        if !HAS_PANICKED.swap(true, Ordering::AcqRel) && is_own {
+            loud(info);
+        }
+        lock(&PANIC).get_or_insert(verdict);
+    }));
+}
+
+impl<H: LabHost> Subject for Lab<H> {
+    type Workload = Workload;
+
+    fn catalogue(&self) -> &Catalogue {
+        &self.catalogue
+    }
+
+    fn generate(&self, seed: Seed) -> Workload {
+        let (scenario, mut stream) = self.draw(seed);
+        Workload::generate(scenario, &mut stream)
+    }
+
+    fn scenario(&self, seed: Seed) -> String {
+        self.draw(seed).0.name.clone()
+    }
+
+    fn validate(&self, workload: &Workload) -> Result<(), String> {
+        workload.check()
+    }
+
+    fn simpler(&self, workload: &Workload, nth: usize) -> Option<Workload> {
+        workload.simpler(nth)
+    }
+
+    fn run(&mut self, workload: &Workload, plan: &Plan, detail: Detail) -> Run {
+        self.run_on::<H>(workload, plan, detail)
+    }
+
+    fn is_repeatable(&self) -> bool {
+        H::IS_SIMULATED
+    }
+
+    fn simulate(&mut self, workload: &Workload, plan: &Plan, detail: Detail) -> Run {
+        self.run_on::<Sim>(workload, plan, detail)
+    }
+
+    fn is_spent(&self) -> bool {
+        self.failures >= MOST_FAILURES
+    }
+}
