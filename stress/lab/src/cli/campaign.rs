@@ -62,6 +62,14 @@ pub struct Watchdog {
     pub run_timeout: Option<Duration>,
 }
 
+impl Watchdog {
+    /// The option as it would be typed, if it was.
+    pub fn words(self) -> Vec<String> {
+        let spell = |time| humantime::format_duration(time).to_string().replace(' ', "");
+        self.run_timeout.map_or_else(Vec::new, |time| vec!["--run-timeout".to_owned(), spell(time)])
+    }
+}
+
 impl CampaignOptions {
     /// Whether the user said when to end.
     pub fn has_limit(&self) -> bool {

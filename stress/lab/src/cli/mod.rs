@@ -5,6 +5,7 @@
 //! | `campaign`, `values` | The options of a campaign, and how their values are read |
 //! | `console`, `progress` | Results on standard output; everything else on standard error |
 //! | `error` | Why a command could not do its work |
+//! | `scenarios` | Scenarios by name or path |
 //! | `origin` | The commit under test, and commands that start this program again |
 
 mod baseline;
@@ -12,17 +13,20 @@ mod campaign;
 mod completions;
 mod console;
 mod error;
-#[allow(dead_code, reason = "no command runs a campaign yet")]
+mod list;
 mod origin;
 mod progress;
 mod replay;
 mod report;
+mod scenarios;
+mod stress;
 mod test;
 mod values;
 
 use clap::{Parser, Subcommand};
 use error::Error;
 use joggle_engine::Exit;
+use joggle_engine::campaign::{Mode, is_worker};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -46,10 +50,17 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    Baseline(baseline::Options),
+    /// Search the pool's schedules and faults from a seed
+    #[command(after_help = stress::STRESS_HELP)]
+    Stress(stress::Options),
     Replay(replay::Options),
-    Test(test::Options),
+    /// Fail the 1st, 2nd, ... n-th call that can fail, once and for good
+    #[command(after_help = stress::SWEEP_HELP)]
+    Sweep(stress::Options),
+    Baseline(baseline::Options),
     Report(report::Options),
+    List(list::Options),
+    Test(test::Options),
     Completions(completions::Options),
 }
 
@@ -58,7 +69,13 @@ pub fn main() -> Exit {
     if let Some(exit) = test::assist_cargo() {
         return exit;
     }
+    if is_worker() {
+        return stress::work().unwrap_or_else(Error::report);
+    }
     let ended = match Cli::parse().command {
+        Command::Stress(options) => options.run(Mode::Stress),
+        Command::Sweep(options) => options.run(Mode::Sweep),
+        Command::List(options) => options.run(),
         Command::Baseline(options) => options.run(),
         Command::Replay(options) => options.run(),
         Command::Test(options) => options.run(),

@@ -1,17 +1,28 @@
 //! `joggle replay`.
 
-use super::console::Format;
-use super::{Error, test, values};
+use super::campaign::Watchdog;
+use super::console::{self, Format};
+use super::{Error, origin, stress, test, values};
 use clap::Args;
-use joggle_engine::campaign::ReplayError;
-use joggle_engine::replay::Replayed;
-use joggle_engine::report::{Count, Plain};
-use joggle_engine::{Exit, Record, Verdict};
-use std::fmt;
+use joggle_engine::campaign::{self, Launcher, ReplayError};
+use joggle_engine::files::FileError;
+use joggle_engine::report::{self, Replay};
+use joggle_engine::{Exit, Record};
+use joggle_lab::{HostKind, Setup};
 use std::path::PathBuf;
+use std::time::Instant;
+
+const AFTER_HELP: &str = "\
+If the code has changed so that the recorded choices no longer fail, other schedules of the same
+workload are searched. It exits with 1 if any fails, and with 0 if none does.
+
+Example:
+  joggle stress --scenario canary --runs 100 --out found
+  joggle replay found/*.json";
 
 /// Show a recorded failure step by step
 #[derive(Debug, Args)]
+#[command(after_help = AFTER_HELP)]
 pub struct Options {
     /// The record of a finding
     #[arg(value_parser = values::path)]
@@ -22,55 +33,60 @@ pub struct Options {
     debugger: Option<String>,
 
     #[command(flatten)]
+    watchdog: Watchdog,
+
+    /// Write the failure's HTML timeline here
+    #[arg(long, value_name = "DIR", value_parser = values::path)]
+    out: Option<PathBuf>,
+
+    #[command(flatten)]
     format: Format,
 }
 
 impl Options {
     pub fn run(self) -> Result<Exit, Error> {
         let record = Record::load(&self.record)?;
-        let launcher = match (record.subject.as_str(), &self.debugger) {
-            (test::SUBJECT, None) => test::Recorded::build(&record)?.launcher(),
-            (test::SUBJECT, Some(debugger)) => {
-                return Err(test::Recorded::build(&record)?.debug(debugger, &self.record));
-            }
-            (other, _) => {
-                return Err(Error::bad_input(format!(
-                    "the record is of {other:?}; replay it with the command printed beside it"
-                )));
-            }
-        };
+        let mut launcher = self.launcher(&record)?;
+        launcher.interrupted = campaign::catch_interrupts().map_err(Error::lab)?;
+        launcher.run_timeout = self.watchdog.run_timeout.unwrap_or(launcher.run_timeout);
+        let began = Instant::now();
         let replayed = launcher.replay(&record).map_err(|error| match error {
-            ReplayError::BadRecord(why) => Error::bad_input(why),
+            ReplayError::BadRecord(why) => self.refuse(why),
             ReplayError::Lab(why) => Error::lab(why),
         })?;
-        let verdict = match replayed.verdict {
-            Verdict::Passed => Exit::Passed,
-            Verdict::Broke(_) => Exit::Found,
-            Verdict::LabFailed(_) => Exit::LabFailed,
-        };
-        Ok(self.format.print(&Shown(replayed), verdict))
-    }
-}
-
-#[derive(serde::Serialize)]
-struct Shown(Replayed);
-
-impl fmt::Display for Shown {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Replayed { fits, searched, verdict, trace, .. } = &self.0;
-        trace.fmt(f)?;
-        if !fits {
-            let others = Count(*searched, "other schedule");
-            writeln!(f, "\nThe record no longer fits the code. {others} searched.")?;
-        }
-        match verdict {
-            Verdict::Passed => writeln!(f, "\nPASSED"),
-            Verdict::LabFailed(why) => writeln!(f, "\nNO VERDICT: {}", Plain(why)),
-            Verdict::Broke(broke) => {
-                let [clause, cause, message] =
-                    [&broke.clause, &broke.cause, &broke.message].map(|text| Plain(text));
-                writeln!(f, "\nFINDING {clause} ({cause}): {message}")
+        let mut replay = Replay::new(&record, replayed, began.elapsed());
+        for finding in &mut replay.findings {
+            finding.record = Some(self.record.clone());
+            finding.commands = vec![origin::command(["replay", &self.record.to_string_lossy()])];
+            if let Some(Err(error)) =
+                self.out.as_ref().map(|out| report::publish_timeline(out, finding))
+            {
+                console::error(&format!("the timeline could not be written to {error}"));
             }
         }
+        Ok(self.format.print(&replay, replay.exit()))
+    }
+
+    fn launcher(&self, record: &Record) -> Result<Launcher, Error> {
+        match (record.subject.as_str(), &self.debugger) {
+            (joggle_lab::SUBJECT, None) => {
+                let setup = Setup { host: HostKind::Sim, scenarios: joggle_scenarios::defaults() };
+                stress::launcher(&setup, self.watchdog, Default::default())
+            }
+            (joggle_lab::SUBJECT, Some(_)) => {
+                Err(self.refuse("it is of the pool, and --debugger is for marked tests"))
+            }
+            (test::SUBJECT, None) => Ok(test::Recorded::build(record)?.launcher()),
+            (test::SUBJECT, Some(debugger)) => {
+                Err(test::Recorded::build(record)?.debug(debugger, &self.record))
+            }
+            (other, _) => Err(self.refuse(format!(
+                "subject: it is {other:?}; replay it with the command that was printed beside it"
+            ))),
+        }
+    }
+
+    fn refuse(&self, why: impl ToString) -> Error {
+        FileError::new(&self.record, why).into()
     }
 }
