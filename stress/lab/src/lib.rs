@@ -76,5 +76,8 @@ pub fn serve() -> io::Result<()> {
 
 /// Every fault site and probe.
 pub fn catalogue() -> Catalogue {
-    Catalogue { sites: sites::all(), probes: probes::NAMES.iter().map(|&name| name.into()).collect() }
+    Catalogue {
+        sites: sites::all(),
+        probes: probes::NAMES.iter().map(|&name| name.into()).collect(),
+    }
 }

@@ -42,7 +42,12 @@ impl<H: LabHost> Lab<H> {
         (stream.pick(&self.scenarios), stream)
     }
 
-    pub(crate) fn run_on<On: LabHost>(&mut self, workload: &Workload, plan: &Plan, detail: Detail) -> Run {
+    pub(crate) fn run_on<On: LabHost>(
+        &mut self,
+        workload: &Workload,
+        plan: &Plan,
+        detail: Detail,
+    ) -> Run {
         let conditions = Conditions {
             plan,
             detail,
@@ -53,7 +58,9 @@ impl<H: LabHost> Lab<H> {
             swallow_wake: workload.swallow_wake,
         };
         let mut run = match workload.script.clone() {
-            Script::Services(script) => On::execute(conditions, move || services::run::<On>(script)),
+            Script::Services(script) => {
+                On::execute(conditions, move || services::run::<On>(script))
+            }
         };
         if HAS_PANICKED.load(Ordering::Acquire) {
             HAS_PANICKED.store(false, Ordering::Relaxed);
@@ -81,7 +88,8 @@ fn catch_real_panics() {
         let place = info.location().map_or("", |location| location.file());
         let line = info.location().map_or(0, |location| location.line());
         let what = format!("panicked at {place}:{line}: {}", info.payload_as_str().unwrap_or("?"));
-        let is_own = place.starts_with(file!().trim_end_matches("subject.rs")) || place.contains("engine");
+        let is_own =
+            place.starts_with(file!().trim_end_matches("subject.rs")) || place.contains("engine");
         let verdict = match is_own {
             true => Verdict::LabFailed(format!("the lab {what}")),
             false => Verdict::Broke(Violation::new("L7", "panic", format!("The pool {what}."))),

@@ -103,7 +103,12 @@ impl Model {
         let clause = self.clause("L3", "R1");
         let others_since = self.entries.len() - call.entries - jobs.len();
         if reason == Refusal::Closed {
-            require!(self.closed.maybe(), clause, "closed-too-soon", "An open service said that it is closed.");
+            require!(
+                self.closed.maybe(),
+                clause,
+                "closed-too-soon",
+                "An open service said that it is closed."
+            );
             return Ok(None);
         }
         require!(
@@ -162,7 +167,12 @@ impl Model {
             Ok(true) => self.most_freed() > seen.least,
             Ok(false) => call.tally.freed <= seen.most,
         };
-        require!(is_right, "L4", "wrong-epoch", "`epoch_moved` answered {answer:?}, which was not so.");
+        require!(
+            is_right,
+            "L4",
+            "wrong-epoch",
+            "`epoch_moved` answered {answer:?}, which was not so."
+        );
         Ok(())
     }
 

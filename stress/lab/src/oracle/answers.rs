@@ -106,7 +106,12 @@ impl Model {
             Got::Lost => (job, Progress::Ended(Ending::Lost)),
         };
         let other = self.name(of);
-        require!(of == job, "L10", "wrong-job", "The waiter of {name} was given what is {other}'s.");
+        require!(
+            of == job,
+            "L10",
+            "wrong-job",
+            "The waiter of {name} was given what is {other}'s."
+        );
         require!(
             entry.progress == progress,
             "L10",
@@ -234,7 +239,8 @@ impl Model {
         self.forget_departed();
         for &job in (if takes { &self.completed } else { &self.unnoticed }).iter().take(HORIZON) {
             let (name, entry) = (self.name(job), &self[job]);
-            let is_due = entry.fate == Fate::Wanted && entry.askers == 0 && (takes || !entry.noticed);
+            let is_due =
+                entry.fate == Fate::Wanted && entry.askers == 0 && (takes || !entry.noticed);
             require!(
                 !is_due || entry.finished[1] > call.began,
                 "S3",

@@ -83,7 +83,10 @@ impl Model {
         self.audit_timers(now, timer)?;
         // A worker that has stopped its own service is neither running a job nor free to.
         let is_short_handed = self.stop.is_some_and(|stop| stop.on_worker);
-        if timer.is_none() && self.unseen_claims() > 0 && !is_short_handed && !self.may_discard_queue()
+        if timer.is_none()
+            && self.unseen_claims() > 0
+            && !is_short_handed
+            && !self.may_discard_queue()
             && let Some(job) = self.left_in_queue(now, 0)
         {
             let (name, busy, all) = (self.name(job), self.tally.running, self.shape.workers);
@@ -121,7 +124,12 @@ impl Model {
                 }
                 _ => continue,
             };
-            require!(false, "A4", "lost-wake", "A client sleeps on the wake descriptor, though {news}.");
+            require!(
+                false,
+                "A4",
+                "lost-wake",
+                "A client sleeps on the wake descriptor, though {news}."
+            );
         }
         require!(
             is_readable != Some(false) || self.wake.owed <= self.wake.looked,
@@ -134,20 +142,32 @@ impl Model {
 
     /// Whoever must wake by some moment has a timer for it.
     fn audit_timers(&self, now: Instant, timer: Option<Instant>) -> Checked {
-        let is_kept = |due: Option<Instant>| due.is_none_or(|due| timer.is_some_and(|at| at <= due));
+        let is_kept =
+            |due: Option<Instant>| due.is_none_or(|due| timer.is_some_and(|at| at <= due));
         if let Some(stop) = self.stop {
             require!(is_kept(stop.due), "A8", "overslept", "Shutdown waits past its deadline.");
             let is_interrupted = stop.has_token && self.interrupted.maybe();
-            require!(!is_interrupted, "A8", "deaf-to-token", "Shutdown waits on after its token was cancelled.");
+            require!(
+                !is_interrupted,
+                "A8",
+                "deaf-to-token",
+                "Shutdown waits on after its token was cancelled."
+            );
         }
         let Some(lead) = self.wake.lead else { return Ok(()) };
-        require!(is_kept(lead.due), "A6", "overslept", "A wait on the descriptor outlasts its timeout.");
+        require!(
+            is_kept(lead.due),
+            "A6",
+            "overslept",
+            "A wait on the descriptor outlasts its timeout."
+        );
         if !lead.watches_deadlines || self.halted.maybe() {
             return Ok(());
         }
         for &job in self.queue.iter().take(HORIZON) {
             let (name, entry) = (self.name(job), &self[job]);
-            let is_awaited = |(_, want): &(TaskId, Want)| matches!(*want, Want::Outcome(it) if it == job);
+            let is_awaited =
+                |(_, want): &(TaskId, Want)| matches!(*want, Want::Outcome(it) if it == job);
             let is_queued = entry.progress == Progress::Unstarted && entry.fate == Fate::Wanted;
             let is_missed = match entry.is_overdue(now) {
                 true => self.wake.waiters.iter().any(is_awaited),

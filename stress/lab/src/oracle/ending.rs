@@ -205,7 +205,12 @@ impl Model {
         });
         if let Some(job) = unstarted.or(unread) {
             let (name, clause) = (self.name(job), self.clause("L12", "R5"));
-            require!(false, clause, "left-behind", "Shutdown left a value of {name} in the service.");
+            require!(
+                false,
+                clause,
+                "left-behind",
+                "Shutdown left a value of {name} in the service."
+            );
         }
         Ok(())
     }

@@ -173,7 +173,8 @@ impl Model {
     /// The oldest outcome that is waiting to be taken, or else any job that may have one.
     pub(crate) fn oldest_wanted(&mut self) -> Option<(Job, Id)> {
         self.forget_departed();
-        let wanted = |&job: &Job| Some(job).zip(self[job].id.filter(|_| self[job].fate == Fate::Wanted));
+        let wanted =
+            |&job: &Job| Some(job).zip(self[job].id.filter(|_| self[job].fate == Fate::Wanted));
         self.completed.iter().chain(&self.queue).find_map(wanted)
     }
 

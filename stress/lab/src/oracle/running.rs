@@ -61,7 +61,8 @@ impl Model {
         self.reached.mark(Probe::AllWorkersBusy, running == most && most > 1);
 
         self.forget_departed();
-        let older = self.queue.iter().take_while(|&&other| self[other].queued[1] <= entry.queued[0]);
+        let older =
+            self.queue.iter().take_while(|&&other| self[other].queued[1] <= entry.queued[0]);
         let mut passed = older.take(HORIZON).filter(|&&other| self[other].must_run(now));
         if let Some(&other) = passed.nth(self.unseen_claims()) {
             let other = self.name(other);
@@ -73,7 +74,9 @@ impl Model {
     pub(crate) fn end(&mut self, thread: TaskId, now: Instant, job: Job, ending: Ending) {
         let tick = self.next_tick();
         self.reached.mark(Probe::ShutdownMeetsRunning, self.halted.maybe());
-        self.update(job, |entry| (entry.progress, entry.finished[0]) = (Progress::Ended(ending), tick));
+        self.update(job, |entry| {
+            (entry.progress, entry.finished[0]) = (Progress::Ended(ending), tick)
+        });
         self.finishing.push((thread, job, now));
     }
 
@@ -111,9 +114,20 @@ impl Model {
         let (name, entry) = (self.name(job), self[job]);
         self.reached.mark(Probe::TokenTripped, is_set);
         let may = entry.may_be_abandoned() || self.halted.maybe() || entry.is_overdue(after);
-        let must = entry.unwanted < call.began || self.halted.before(call) || entry.is_overdue(before);
-        require!(may || !is_set, "L8", "token-set-wrongly", "The token of {name} is set for no reason.");
-        require!(is_set || !must, "L8", "token-not-set", "The token of {name} should be set, and is not.");
+        let must =
+            entry.unwanted < call.began || self.halted.before(call) || entry.is_overdue(before);
+        require!(
+            may || !is_set,
+            "L8",
+            "token-set-wrongly",
+            "The token of {name} is set for no reason."
+        );
+        require!(
+            is_set || !must,
+            "L8",
+            "token-not-set",
+            "The token of {name} should be set, and is not."
+        );
         Ok(())
     }
 
@@ -127,9 +141,16 @@ impl Model {
 
     /// `expire` was called at `before` and has returned `count`. With every worker busy, the jobs
     /// that were overdue then have surely completed (L9).
-    pub(crate) fn expired(&mut self, call: &Call, [before, after]: [Instant; 2], count: usize) -> Checked {
+    pub(crate) fn expired(
+        &mut self,
+        call: &Call,
+        [before, after]: [Instant; 2],
+        count: usize,
+    ) -> Checked {
         let may_expire = |entry: &&super::Entry| {
-            entry.progress == Progress::Unstarted && entry.is_overdue(after) && entry.freed > call.began
+            entry.progress == Progress::Unstarted
+                && entry.is_overdue(after)
+                && entry.freed > call.began
         };
         require!(
             count == 0 || self.entries.iter().rev().filter(may_expire).nth(count - 1).is_some(),

@@ -32,8 +32,9 @@ impl<H: LabHost> Side<H> {
         choose: impl FnOnce(&mut Model) -> Option<(Job, Id)>,
         cancels: bool,
     ) -> Option<()> {
-        let (port, target) =
-            self.state(|state| choose(&mut state.model).and_then(|it| Some((state.port.clone()?, it))))?;
+        let (port, target) = self.state(|state| {
+            choose(&mut state.model).and_then(|it| Some((state.port.clone()?, it)))
+        })?;
         self.ask_once(&port, target, cancels);
         Some(())
     }
@@ -94,7 +95,9 @@ impl<H: LabHost> Side<H> {
         });
         self.returned(|model| {
             match notice {
-                Some((id, tag)) => model.hear(Word { call, at: H::now(), id, tag: Some(tag), got: None }),
+                Some((id, tag)) => {
+                    model.hear(Word { call, at: H::now(), id, tag: Some(tag), got: None })
+                }
                 None => model.found_no_more(&call, false),
             }?;
             model.swept(false);
@@ -117,7 +120,9 @@ fn describe(name: Item, cancels: bool, answer: Answer) -> Note {
     match answer {
         Answer::Pending => note!(Action, "is told that {} is pending", name),
         Answer::Detached => note!(Action, "has stopped waiting for {}", name),
-        Answer::Got(Got::Unstarted(_)) => note!(Action, "has cancelled {}, and has its input", name),
+        Answer::Got(Got::Unstarted(_)) => {
+            note!(Action, "has cancelled {}, and has its input", name)
+        }
         Answer::Got(_) if cancels => note!(Action, "has cancelled {}, and has its outcome", name),
         Answer::Got(Got::Output(_)) => note!(Action, "has taken the output of {}", name),
         Answer::Got(Got::Error(_)) => note!(Action, "has taken the error of {}", name),

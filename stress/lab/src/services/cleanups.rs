@@ -43,7 +43,12 @@ impl<H: LabHost> Side<H> {
         Ok(())
     }
 
-    fn own(&self, job: Job, permit: Permit<Value, Output, H>, work: Work) -> Owner<Value, Output, H> {
+    fn own(
+        &self,
+        job: Job,
+        permit: Permit<Value, Output, H>,
+        work: Work,
+    ) -> Owner<Value, Output, H> {
         self.model(|model| model.made(job, Part::Input));
         permit.own(self.value(job, Part::Input, work))
     }
@@ -61,7 +66,7 @@ impl<H: LabHost> Side<H> {
             Held::Permit(permit) => {
                 let (call, ()) = self.call(|model| model.releasing(job), || drop(permit));
                 H::note(note!(Action, "has dropped the permit of {}", self.name(job)));
-                self.returned(|model| Ok(Some(model.released(&call, job))))
+                self.ended(|model| model.released(&call, job))
             }
             Held::Owner(owner) => {
                 self.call(|model| model.retiring(job, false), || drop(owner));

@@ -81,7 +81,8 @@ impl<H: LabHost> Side<H> {
             jobs.iter().map(|&job| self.value(job, Part::Input, work_of(job))).collect();
         let mut ids = Vec::with_capacity(jobs.len());
         let options = SubmitOptions { deadline, owner: jobs[0].tag() };
-        let result = without_allocating::<H, _>(|| pool.submit_batch(&mut inputs, options, &mut ids));
+        let result =
+            without_allocating::<H, _>(|| pool.submit_batch(&mut inputs, options, &mut ids));
 
         let rest: Vec<_> = inputs.into_iter().map(Value::back).collect();
         let (admitted, refused) = jobs.split_at(ids.len().min(jobs.len()));
@@ -109,7 +110,8 @@ impl<H: LabHost> Side<H> {
         H::note(note!(Action, "has taken a batch"));
         for Completion { id, owner, outcome } in taken {
             let (got, _value) = unpack(outcome);
-            let word = Word { call, at: H::now(), id: Id::Job(id), tag: Some(owner), got: Some(got) };
+            let word =
+                Word { call, at: H::now(), id: Id::Job(id), tag: Some(owner), got: Some(got) };
             self.check(|model| model.hear(word));
         }
         self.returned(|model| {
@@ -136,7 +138,8 @@ impl<H: LabHost> Side<H> {
         self.returned(|_| Ok(()));
         let Some(claimed) = claimed else {
             H::note(note!(Action, "finds nothing to claim"));
-            return self.model(|model| Some(model.claimed()));
+            self.model(|model| model.claimed());
+            return Some(());
         };
         H::note(note!(Action, "has claimed a job"));
         if how == Claiming::DropJob {
@@ -157,7 +160,7 @@ impl<H: LabHost> Side<H> {
             };
             self.call(|model| model.claimed(), || result.map(|result| guard.complete(result)));
         }
-        self.returned(|model| Ok(Some(model.completed_by_hand(thread))))
+        self.ended(|model| model.completed_by_hand(thread))
     }
 }
 

@@ -79,7 +79,9 @@ impl<H: LabHost> Port<H> {
     pub(super) fn next_notice(&self) -> Option<(Id, OwnerTag)> {
         match self {
             Self::Jobs(jobs) => jobs.next_notice().map(|it| (Id::Job(it.id), it.owner)),
-            Self::Cleanups(cleanups) => cleanups.next_notice().map(|it| (Id::Close(it.id), it.owner)),
+            Self::Cleanups(cleanups) => {
+                cleanups.next_notice().map(|it| (Id::Close(it.id), it.owner))
+            }
         }
     }
 

@@ -98,6 +98,14 @@ impl<H: LabHost> Side<H> {
         })
     }
 
+    /// [`Self::returned`] for the last call of an operation, when it has no answer to judge.
+    pub(super) fn ended(&self, tell: impl FnOnce(&mut Model)) -> Option<()> {
+        self.returned(|model| {
+            tell(model);
+            Ok(Some(()))
+        })
+    }
+
     pub(super) fn port(&self) -> Option<Port<H>> {
         self.state(|state| state.port.clone())
     }

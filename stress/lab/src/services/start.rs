@@ -15,6 +15,8 @@ use std::sync::Arc;
 /// A start that fails is tried once more, to show that the failure did no lasting harm.
 const TRIES: usize = 2;
 
+type Started<H> = (Adapter<H>, Port<H>, WakeReader<H>);
+
 impl Shape {
     pub(crate) fn builder<H: LabHost>(&self) -> Builder<H> {
         Builder::on_host()
@@ -49,7 +51,7 @@ impl<H: LabHost> Side<H> {
         }
     }
 
-    fn launch(self: &Arc<Self>) -> Result<(Adapter<H>, Port<H>, WakeReader<H>), StartError> {
+    fn launch(self: &Arc<Self>) -> Result<Started<H>, StartError> {
         let (builder, side) = (self.shape.builder::<H>(), Arc::clone(self));
         if self.service == Service::Pool {
             let (pool, reader) =

@@ -26,23 +26,28 @@ impl<H: LabHost> Side<H> {
         let jobs = self.jobs()?;
         self.call(|model| model.closing(Closing::Drain), || jobs.close());
         H::note(note!(Action, "has closed admission"));
-        self.returned(|model| Ok(Some(model.closed(Closing::Drain, true))))
+        self.ended(|model| model.closed(Closing::Drain, true))
     }
 
     /// Takes up to `most` leftovers, and has the pool destroy the rest.
     pub(super) fn cancel_all(&self, most: usize) -> Option<()> {
         let jobs = self.jobs()?;
-        let (call, mut leftovers) = self.call(|model| model.closing(Closing::Halt), || jobs.cancel_all());
+        let (call, mut leftovers) =
+            self.call(|model| model.closing(Closing::Halt), || jobs.cancel_all());
         H::note(note!(Action, "has cancelled everything"));
         self.model(|model| {
             model.closed(Closing::Halt, true);
             model.sweeping(true);
         });
-        for leftover in std::iter::from_fn(|| without_allocating::<H, _>(|| leftovers.next())).take(most) {
+        for leftover in
+            std::iter::from_fn(|| without_allocating::<H, _>(|| leftovers.next())).take(most)
+        {
             let (id, (got, _value), probe) = match leftover {
-                Leftover::Unstarted(id, input) => {
-                    (id, (Got::Unstarted(input.job()), Some(input.back())), Probe::UnstartedLeftover)
-                }
+                Leftover::Unstarted(id, input) => (
+                    id,
+                    (Got::Unstarted(input.job()), Some(input.back())),
+                    Probe::UnstartedLeftover,
+                ),
                 Leftover::Unread(id, outcome) => (id, unpack(outcome), Probe::UnreadLeftover),
             };
             H::note(note!(Action, "has taken a leftover"));
@@ -73,7 +78,7 @@ impl<H: LabHost> Side<H> {
         let token = self.token();
         self.call(|model| model.interrupting(), || token.cancel());
         H::note(note!(Action, "has cancelled the shutdown token"));
-        self.returned(|_| Ok(Some(())))
+        self.ended(|_| ())
     }
 
     fn begin_stop(&self, closing: Closing, due: Option<Instant>, has_token: bool) -> Call {
@@ -89,7 +94,12 @@ impl<H: LabHost> Side<H> {
     }
 
     /// The retirement service has one way to shut down, and takes none of the options.
-    pub(super) fn shut_down(&self, drain: bool, deadline: Option<Ticks>, token: bool) -> Option<()> {
+    pub(super) fn shut_down(
+        &self,
+        drain: bool,
+        deadline: Option<Ticks>,
+        token: bool,
+    ) -> Option<()> {
         let token = token.then(|| self.token());
         let left = match self.state(|state| state.adapter.take())? {
             Adapter::Pool(pool) => {
@@ -146,7 +156,10 @@ impl<H: LabHost> Side<H> {
     pub(super) fn drop_adapter(&self) -> Option<()> {
         let adapter = self.state(|state| state.adapter.take())?;
         H::note(
-            self.service.pick(note!(Action, "drops the pool"), note!(Action, "drops the retirement service")),
+            self.service.pick(
+                note!(Action, "drops the pool"),
+                note!(Action, "drops the retirement service"),
+            ),
         );
         self.model(|model| model.sweeping(true));
         let call = self.begin_stop(Closing::Halt, None, false);

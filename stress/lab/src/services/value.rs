@@ -84,9 +84,8 @@ impl<H: LabHost> Side<H> {
 impl<H: LabHost> Home for Side<H> {
     fn destroy(&self, Label { job, work, part, keeper }: Label) {
         if keeper == Keeper::Lab {
-            return self.check(|model| {
-                model.dying(job, part, false).map(|()| model.destroyed(job, part))
-            });
+            return self
+                .check(|model| model.dying(job, part, false).map(|()| model.destroyed(job, part)));
         }
         let (name, thread) = (self.name(job), H::current());
         let (step, moment, site, depth) = match part {

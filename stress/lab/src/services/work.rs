@@ -40,7 +40,9 @@ impl<H: LabHost> Side<H> {
         let _masked = alloc::enter(Mode::Masked);
         let Label { job, work, .. } = input.label;
         let name = self.name(job);
-        H::note(self.service.pick(note!(Action, "runs {}", name), note!(Action, "cleans {}", name)));
+        H::note(
+            self.service.pick(note!(Action, "runs {}", name), note!(Action, "cleans {}", name)),
+        );
         judge::<H, _>(self.check_place());
         self.check(|model| {
             model.begin(H::current(), H::now(), job)?;

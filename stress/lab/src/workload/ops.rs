@@ -104,18 +104,35 @@ pub(crate) enum Claiming {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Op {
-    Submit { work: Work, retry: bool },
+    Submit {
+        work: Work,
+        retry: bool,
+    },
     /// The last job does `work`, and the others the default.
-    SubmitBatch { count: u8, work: Work },
-    TakeBatch { most: u8 },
+    SubmitBatch {
+        count: u8,
+        work: Work,
+    },
+    TakeBatch {
+        most: u8,
+    },
     Expire,
     Claim(Claiming),
     Close,
-    CancelAll { take: u8 },
-    Shutdown { drain: bool, deadline: Option<Ticks>, token: bool },
+    CancelAll {
+        take: u8,
+    },
+    Shutdown {
+        drain: bool,
+        deadline: Option<Ticks>,
+        token: bool,
+    },
     Interrupt,
     /// With no `work`, the permit stays unused.
-    Reserve { work: Option<Work>, retry: bool },
+    Reserve {
+        work: Option<Work>,
+        retry: bool,
+    },
     /// Drops a permit or an owner, counted back from the newest.
     DropOwner(u8),
     CloseOwner(u8),

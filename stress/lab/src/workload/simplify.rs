@@ -75,7 +75,9 @@ impl Shape {
             || nth.set(&mut self.identities, None)
             || [&mut self.workers, &mut self.max_jobs].into_iter().any(|count| {
                 let (half, less) = (count.div_ceil(2), (*count - 1).max(1));
-                nth.set(count, 1) || (half < less && nth.set(count, half)) || (less > 1 && nth.set(count, less))
+                nth.set(count, 1)
+                    || (half < less && nth.set(count, half))
+                    || (less > 1 && nth.set(count, less))
             })
     }
 }

@@ -89,7 +89,9 @@ impl Fd {
             return Err(Errno::EPIPE);
         }
         let reader_sleeps = || sim::with(|all| all.waiters(self.object).next().is_some());
-        if kernel(|kernel| kernel.swallow_wake && reader_sleeps() && mem::take(&mut kernel.swallow_wake)) {
+        if kernel(|kernel| {
+            kernel.swallow_wake && reader_sleeps() && mem::take(&mut kernel.swallow_wake)
+        }) {
             step(note!(Fault, "writes a wake, and the host swallows it"));
             return Ok(count);
         }
