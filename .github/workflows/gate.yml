@@ -21,7 +21,7 @@ jobs:
           - os: ubuntu-latest
             steps: "" # All of them.
           - os: macos-latest
-            steps: clippy test build baseline
+            steps: clippy test build stress digest native sweep baseline
     name: ${{ matrix.os }}
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
