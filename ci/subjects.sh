@@ -22,3 +22,11 @@ in_subject() (
     [[ Cargo.lock -nt $root/Cargo.lock ]] || cp "$root/Cargo.lock" .
     CARGO_TARGET_DIR=$shared_target exec "$@" </dev/null
 )
+
+# Runs a command, and sets $seconds to the processor time of all its processes.
+timed() {
+    local status=0 TIMEFORMAT='%U + %S'
+    { time "$@" 2>&3 3>&-; } 3>&2 2>"$scratch/time" || status=$?
+    seconds=$(jq -n "($(tr , . <"$scratch/time")) * 100 | round / 100")
+    return $status
+}

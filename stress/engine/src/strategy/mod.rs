@@ -1,5 +1,6 @@
 //! The algorithms that pick the next task. No one of them finds every bug, so each run draws one.
 
+mod drift;
 mod pct;
 mod pos;
 mod random;
@@ -35,6 +36,8 @@ pub enum StrategyKind {
     Pct,
     /// Partial order sampling: a priority for each operation.
     Pos,
+    /// Priorities that change at a steady rate.
+    Drift,
 }
 
 /// How often each is drawn.
@@ -55,6 +58,7 @@ impl StrategyKind {
         match self {
             Self::Random => Box::new(random::Random::new(stream)),
             Self::Pct => Box::new(pct::Pct::new(expected_steps, stream)),
+            Self::Drift => Box::new(drift::Drift::new(expected_steps, stream)),
             Self::Pos => Box::new(pos::Pos::default()),
         }
     }

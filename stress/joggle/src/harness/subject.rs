@@ -5,7 +5,7 @@ use crate::hooks::atomics::INSTRUMENTED;
 use crate::marked::Test;
 use crate::run::{self, Audience, Brief, Outcome};
 use joggle_engine::{
-    Catalogue, Coverage, Detail, Effort, Faults, Plan, Record, Run, Seed, Subject, Verdict,
+    Catalogue, Coverage, Detail, Effort, Faults, Plan, Purpose, Schedule, StrategyKind, Stream, Record, Run, Seed, Subject, Verdict,
     Violation,
 };
 use serde::{Deserialize, Serialize};
@@ -15,11 +15,27 @@ const TRACED_STEPS: u64 = 1_500;
 /// The same for a livelock, whose steps repeat.
 const TRACED_LOOP: u64 = 60;
 /// The runs that measure the test's length, and the most steps that each may take.
-const SAMPLE_RUNS: u64 = 4;
+const SAMPLE_RUNS: u64 = 8;
 const SAMPLE_STEPS: u64 = 100_000;
 /// What each stage of shrinking may spend, in steps, and what a process costs in the same coin.
 const SHRINK_STEPS: u64 = 3_000_000;
 const PROCESS_STEPS: u64 = 4_000;
+
+/// The engine's own mix is tuned on one pool. This one is for code that nobody has seen.
+const MIX: [(StrategyKind, u32); 4] = [
+    (StrategyKind::Random, 2),
+    (StrategyKind::Pct, 3),
+    (StrategyKind::Pos, 3),
+    (StrategyKind::Drift, 2),
+];
+
+fn with_strategy(plan: &Plan) -> Plan {
+    let Schedule::Seeded(seed) = plan.schedule else { return plan.clone() };
+    // Not the stream that the strategy will draw from.
+    let mut stream = Stream::new(Seed(!seed.0), Purpose::Schedule);
+    let (kind, _) = MIX[stream.weighted(MIX.iter().map(|entry| entry.1)).unwrap_or_default()];
+    Plan { schedule: Schedule::Strategy(kind, seed), faults: plan.faults.clone() }
+}
 
 /// All that a run depends on apart from its plan.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -94,7 +110,7 @@ impl Marked {
     fn measure(&self) -> u64 {
         let mut longest = 10;
         for seed in (0..SAMPLE_RUNS).map(Seed) {
-            let plan = Plan { faults: Faults::Scripted(Vec::new()), ..Plan::seeded(seed) };
+            let plan = Plan { faults: Faults::Scripted(Vec::new()), ..with_strategy(&Plan::seeded(seed)) };
             let brief = Brief { max_steps: SAMPLE_STEPS, ..self.brief(seed, &plan, Detail::Verdict) };
             let outcome = self.fork(&brief);
             longest = outcome.decisions.max(longest);
@@ -122,9 +138,10 @@ impl Subject for Marked {
     }
 
     fn run(&mut self, workload: &Workload, plan: &Plan, detail: Detail) -> Run {
-        if self.expected.is_none() && !matches!(plan.schedule, joggle_engine::Schedule::Scripted(_)) {
+        if self.expected.is_none() && !matches!(plan.schedule, Schedule::Scripted(_)) {
             self.expected = Some(self.measure());
         }
+        let plan = &with_strategy(plan);
         let mut brief = self.brief(workload.entropy, plan, detail.min(Detail::Plan));
         let mut outcome = self.fork(&brief);
         let cause = outcome.run.violation().map(|it| (it.clause.as_str(), it.cause.as_str()));

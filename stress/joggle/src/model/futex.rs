@@ -7,7 +7,7 @@ use crate::{Fault, run::ThreadId};
 
 /// A thread in `FUTEX_WAIT` that no wake has picked yet.
 pub(crate) struct Waiter {
-    thread: ThreadId,
+    pub(crate) thread: ThreadId,
     address: usize,
     bits: u32,
 }

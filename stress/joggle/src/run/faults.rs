@@ -10,7 +10,7 @@ use joggle_engine::{Catalogue, Coverage, Rate, SiteId, SiteInfo, Stream};
 
 /// Each fault's name and usual rate, in the order of the variants. Each is one site to the engine.
 const FAULTS: [(Fault, &str, Rate); 8] = [
-    (Fault::Spurious, "spurious", Rate(16)),
+    (Fault::Spurious, "spurious", Rate(32)),
     (Fault::Spawn, "spawn", Rate(48)),
     (Fault::Descriptors, "descriptors", Rate(32)),
     (Fault::Eintr, "eintr", Rate(32)),
@@ -20,9 +20,14 @@ const FAULTS: [(Fault, &str, Rate); 8] = [
     (Fault::Stall, "stall", Rate(24)),
 ];
 
+/// A second site for spurious wakes: not as a thread begins to wait, but as another writes.
+const LATE_WAKE: (SiteId, &str, Rate) = (SiteId(FAULTS.len()), "spurious.late", Rate(4));
+
 pub(crate) fn catalogue() -> Catalogue {
-    let site = |(_, name, _): (_, &str, _)| SiteInfo { name: name.into(), kind: name.into() };
-    Catalogue { sites: FAULTS.map(site).into(), probes: Vec::new() }
+    let site = |name: &str, kind: &str| SiteInfo { name: name.into(), kind: kind.into() };
+    let sites = FAULTS.iter().map(|(_, name, _)| site(name, name));
+    let late = site(LATE_WAKE.1, name(Fault::Spurious));
+    Catalogue { sites: sites.chain([late]).collect(), probes: Vec::new() }
 }
 
 pub(crate) fn fault_named(name: &str) -> Option<Fault> {
@@ -62,9 +67,10 @@ impl Faults {
     }
 
     pub(super) fn rate(&self, site: SiteId) -> Rate {
-        match FAULTS[site.0] {
-            (Fault::Spurious, ..) if !self.spurious => Rate(0),
-            (.., rate) => rate,
+        match FAULTS.get(site.0) {
+            None | Some((Fault::Spurious, ..)) if !self.spurious => Rate(0),
+            None => LATE_WAKE.2,
+            Some(&(.., rate)) => rate,
         }
     }
 
@@ -104,6 +110,17 @@ impl Baton {
     pub(crate) fn may_fault(&mut self, fault: Fault) -> bool {
         let faults = &self.world().faults;
         faults.is_planned(fault) || faults.scripts.iter().any(|it| it.live && it.fault == fault)
+    }
+
+    /// Counts a write during which some thread waits, and says whether that one wakes for nothing.
+    #[inline]
+    pub(super) fn late_spurious_wake(&mut self) -> bool {
+        let fires =
+            self.world().faults.is_planned(Fault::Spurious) && self.scheduler().fires(LATE_WAKE.0);
+        if fires {
+            self.note(Mark::Fault(Fault::Spurious));
+        }
+        fires
     }
 
     /// Counts a call that could have this fault, and says whether it does.

@@ -10,6 +10,7 @@ mod pace;
 mod place;
 mod schedule;
 pub(crate) mod signals;
+mod stint;
 mod story;
 
 pub(crate) use baton::{Baton, Seat};
@@ -59,6 +60,7 @@ pub(crate) struct World {
     /// The thread that is ending the run, while it asks the others where they are.
     coroner: Option<Seat>,
     pace: pace::Pace,
+    stint: stint::Stint,
     pub(crate) faults: faults::Faults,
     pub(crate) journal: journal::Journal,
     pub(crate) ledger: ledger::Ledger,
@@ -108,6 +110,7 @@ pub(crate) fn perform(brief: &Brief<'_>, audience: Audience) -> ! {
         seats: Vec::new(),
         coroner: None,
         pace: pace::Pace::new(brief.max_steps, &mut stream),
+        stint: stint::Stint::new(&mut stream),
         faults,
         ledger: ledger::Ledger::new(window.is_some()),
         journal: journal::Journal::new(window, matches!(audience, Audience::Debugger)),

@@ -50,7 +50,7 @@ impl Pace {
     pub(super) fn new(limit: u64, stream: &mut Stream) -> Self {
         Self {
             limit,
-            quantum: *stream.pick(&[500, 4_000, 4_000]),
+            quantum: *stream.pick(&[500, 4_000, 4_000, 40_000]),
             spent: 0,
             busy: 0,
             quiet: 0,
@@ -80,6 +80,11 @@ impl Pace {
     #[inline]
     pub(super) fn must_rest(&self, thread: ThreadId) -> bool {
         self.used[thread.index()] >= self.quantum
+    }
+
+    #[inline]
+    pub(super) fn has_just_written(&self) -> bool {
+        self.quiet == 0
     }
 
     /// Whether the strategy is asked before each step.

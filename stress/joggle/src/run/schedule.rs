@@ -12,6 +12,8 @@ use std::time::Duration;
 /// As on Linux, a sleep may last this much longer than asked. So threads whose deadlines are that
 /// close wake together, and race.
 const TIMER_SLACK: Duration = Duration::from_micros(50);
+/// No program can count on another thread being given a processor within this time.
+const BRIEF: Duration = Duration::from_micros(100);
 const FOR_EVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 /// The most that one round moves the clock when nothing is waiting for it.
 const LONGEST_ROUND: Duration = Duration::from_secs(1);
@@ -80,9 +82,13 @@ impl Baton {
         if op.effect != Effect::After {
             self.charge(op.effect, if op.effect == Effect::Yield { cost::YIELD } else { 1 });
         }
-        if self.world().pace.must_rest(me) {
+        let disturbed = op.effect == Effect::After && self.disturb_a_waiter();
+        if disturbed || self.world().pace.must_rest(me) {
             self.rest();
-        } else if self.scheduler().runnable().len() > 1 && self.world().pace.is_searching() {
+        } else if self.scheduler().runnable().len() > 1
+            && self.world().pace.is_searching()
+            && self.world().stint.is_point(op.object)
+        {
             self.world().pace.decisions += 1;
             let next = match op.effect {
                 Effect::Yield => self.scheduler().yield_now(),
@@ -93,6 +99,21 @@ impl Baton {
         if op.effect != Effect::After {
             self.note(Mark::Did(op));
         }
+    }
+
+    /// Wakes a waiting thread for nothing, just after this one has changed something. Says whether
+    /// this one should stand back, so that the other sees the change half made.
+    #[inline]
+    fn disturb_a_waiter(&mut self) -> bool {
+        let world = self.world();
+        let waiting = world.futexes.len();
+        if waiting == 0 || !world.pace.has_just_written() || !self.late_spurious_wake() {
+            return false;
+        }
+        let nth = self.choose(waiting);
+        let thread = self.world().futexes.remove(nth).thread;
+        self.unblock(thread);
+        self.choose(4) < 3
     }
 
     /// Lets other threads run now that this one has done `op`.
@@ -112,7 +133,9 @@ impl Baton {
         self.note(Mark::Blocked(op));
         // A timeout of centuries is a way of saying "for ever", and must not hide a hang.
         let until = deadline.filter(|deadline| *deadline - self.now() < FOR_EVER);
+        self.world().stint.end();
         self.stall(until);
+        self.expire_if_brief(op, until);
         self.make_way(until);
         let overdue = until.is_some_and(|until| until <= self.now());
         if overdue {
@@ -144,6 +167,7 @@ impl Baton {
     /// Ends this thread's part in the run.
     pub(crate) fn leave(mut self) {
         let me = self.me();
+        self.world().stint.end();
         self.make_way(None);
         match self.scheduler().exit() {
             Next::Run(task) => {
@@ -151,6 +175,18 @@ impl Baton {
                 self.give_away(seat);
             }
             _ => self.hang(me),
+        }
+    }
+
+    /// Lets a brief timeout pass while other threads can still run. A sleep is left alone, since
+    /// that is how tests let the others settle.
+    fn expire_if_brief(&mut self, op: Op, until: Option<Duration>) {
+        if let Some(until) = until
+            && op.object != Object::None
+            && until.saturating_sub(self.now()) <= BRIEF
+            && self.choose(2) == 1
+        {
+            self.scheduler().advance_to(until);
         }
     }
 
@@ -233,6 +269,7 @@ impl Baton {
         match next {
             Next::Run(task) if task == me.0 => {}
             Next::Run(task) => {
+                self.world().stint.end();
                 let seats = &self.world().seats;
                 let (theirs, mine) = (seats[task.index()], seats[me.index()]);
                 self.pass(theirs, mine);

@@ -1,0 +1,43 @@
+//! PCT's priorities, with changes that come at a steady rate and not at points drawn ahead.
+//!
+//! A race is local: it needs the right few changes within a short stretch, whatever came before.
+//! PCT spreads its changes over the whole run, so its odds fall with a power of the run's length.
+//! Here they depend only on the stretch, so long as the rate suits it, and each run draws its rate
+//! from every scale up to that of the whole run.
+
+use super::{Point, Priorities, Strategy};
+use crate::scheduler::TaskId;
+use crate::stream::Stream;
+
+pub(super) struct Drift {
+    priorities: Priorities,
+    lowest: u64,
+    /// The running task drops below the rest at one decision in this many.
+    steps_per_drop: usize,
+    /// The same, when it yields.
+    yields_per_drop: usize,
+}
+
+impl Drift {
+    pub(super) fn new(expected_steps: u64, stream: &mut Stream) -> Self {
+        let scales = (expected_steps / 8).max(8).ilog2() as usize;
+        let steps_per_drop = 8 << stream.below(scales + 1);
+        Self {
+            priorities: Priorities::default(),
+            lowest: Priorities::FLOOR,
+            steps_per_drop,
+            yields_per_drop: *stream.pick(&[2, steps_per_drop, steps_per_drop]),
+        }
+    }
+}
+
+impl Strategy for Drift {
+    fn pick(&mut self, point: &Point<'_>, stream: &mut Stream) -> TaskId {
+        self.priorities.cover(point, stream);
+        if stream.one_in(if point.yielding { self.yields_per_drop } else { self.steps_per_drop }) {
+            self.lowest -= 1;
+            self.priorities.0[point.current.index()] = self.lowest;
+        }
+        self.priorities.highest(point)
+    }
+}

@@ -1,0 +1,44 @@
+//! Thins out the scheduling points of a loop.
+//!
+//! A thread that spins before it sleeps takes hundreds of steps that are all alike, and a strategy
+//! would spend its few changes of thread on those. So in some runs, once a thread has touched an
+//! object several times in one *stint* on the processor, only its 2nd, 4th, 8th, ... further touch
+//! is a scheduling point. The other runs keep every point, so no schedule is ruled out.
+
+use super::Object;
+use joggle_engine::Stream;
+
+/// The most objects that a loop may touch and still be seen as one.
+const OBJECTS: usize = 48;
+
+pub(super) struct Stint {
+    /// How many touches of an object are all points. `None` if every one is.
+    allowance: Option<u32>,
+    touches: Vec<(Object, u32)>,
+}
+
+impl Stint {
+    pub(super) fn new(stream: &mut Stream) -> Self {
+        Self { allowance: *stream.pick(&[None, Some(2), Some(8)]), touches: Vec::new() }
+    }
+
+    /// The thread has blocked, or another has had a turn.
+    pub(super) fn end(&mut self) {
+        self.touches.clear();
+    }
+
+    /// Counts a touch, and says whether the strategy should be asked before it.
+    #[inline]
+    pub(super) fn is_point(&mut self, object: Object) -> bool {
+        let Some(allowance) = self.allowance else { return true };
+        let Some((_, count)) = self.touches.iter_mut().rfind(|(seen, _)| *seen == object) else {
+            if self.touches.len() == OBJECTS {
+                self.end();
+            }
+            self.touches.push((object, 1));
+            return true;
+        };
+        *count += 1;
+        count.checked_sub(allowance).is_none_or(|further| further == 0 || further.is_power_of_two())
+    }
+}
