@@ -1,5 +1,6 @@
 //! Makes each run in a fork of this process, so that no global carries over from one to the next.
 
+use super::affinity::Affinity;
 use super::watchdog::{Pulse, TICK, Watchdog};
 use crate::kernel::real;
 use crate::run::{self, Audience, Brief, Outcome};
@@ -25,6 +26,7 @@ impl From<io::Error> for Silence {
 
 pub(super) struct Forker {
     pulse: &'static Pulse,
+    affinity: Affinity,
 }
 
 impl Forker {
@@ -35,23 +37,26 @@ impl Forker {
             libc::mallopt(libc::M_ARENA_MAX, 1);
             libc::sched_setscheduler(0, libc::SCHED_BATCH, &libc::sched_param { sched_priority: 0 });
         }
-        Ok(Self { pulse: Pulse::new()? })
+        Ok(Self { pulse: Pulse::new()?, affinity: Affinity::new() })
     }
 
-    pub(super) fn run(&self, brief: &Brief<'_>) -> Result<Outcome, Silence> {
+    pub(super) fn run(&mut self, brief: &Brief<'_>) -> Result<Outcome, Silence> {
         let (reader, writer) = io::pipe()?;
         self.pulse.beat(0);
+        self.affinity.before_fork();
         // SAFETY: the only other thread is libtest's, which is waiting for this one and holds no lock.
         let child = match unsafe { libc::fork() } {
             -1 => return Err(io::Error::last_os_error().into()),
             0 => {
                 drop(reader);
-                settle_in();
+                // SAFETY: the call takes no pointer.
+                unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
                 run::perform(brief, Audience::Parent(OwnedFd::from(writer).into(), self.pulse))
             }
             child => child,
         };
         drop(writer);
+        self.affinity.after_fork();
         let report = self.listen(child, OwnedFd::from(reader).into());
         let mut status = 0;
         // SAFETY: the child is ours and has not been reaped, and the place is valid.
@@ -74,19 +79,5 @@ impl Forker {
         let mut report = Vec::with_capacity(1024);
         pipe.read_to_end(&mut report)?;
         Ok(report)
-    }
-}
-
-/// Ties the child's life to its parent's, and its threads to one processor: only one runs at a time,
-/// and waking another processor for each would take ten times as long.
-fn settle_in() {
-    // SAFETY: all zeros is an empty set, and the calls only read it.
-    unsafe {
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-        if let Ok(cpu @ ..1024) = usize::try_from(libc::sched_getcpu()) {
-            let mut set: libc::cpu_set_t = std::mem::zeroed();
-            libc::CPU_SET(cpu, &mut set);
-            libc::sched_setaffinity(0, size_of_val(&set), &set);
-        }
     }
 }

@@ -6,6 +6,7 @@
 //! | `cargo test` or nextest | The coordinator of a short campaign, or of a replay |
 //! | A debugger, with `JOGGLE_REPLAY` | The one recorded run |
 
+mod affinity;
 mod calls;
 mod fork;
 mod plain;

@@ -89,8 +89,8 @@ impl Marked {
         }
     }
 
-    fn fork(&self, brief: &Brief<'_>) -> Outcome {
-        let forker = self.forker.as_ref().map_err(|why| Silence::Lab(why.clone()));
+    fn fork(&mut self, brief: &Brief<'_>) -> Outcome {
+        let forker = self.forker.as_mut().map_err(|why| Silence::Lab(why.clone()));
         forker.and_then(|forker| forker.run(brief)).unwrap_or_else(|silence| {
             let verdict = match silence {
                 Silence::Lab(why) => Verdict::LabFailed(why),
@@ -107,7 +107,7 @@ impl Marked {
 
     /// Strategies place their changes by the length of a run. The seeds here are fixed, so every
     /// worker gets the same answer and a run still follows from its own seed.
-    fn measure(&self) -> u64 {
+    fn measure(&mut self) -> u64 {
         let mut longest = 10;
         for seed in (0..SAMPLE_RUNS).map(Seed) {
             let plan = Plan { faults: Faults::Scripted(Vec::new()), ..with_strategy(&Plan::seeded(seed)) };
