@@ -1,7 +1,7 @@
 //! Submissions, reservations, identities and epochs.
 
 use super::entry::{Admission, Fate};
-use super::{Call, Checked, HORIZON, Id, Job, Model, require};
+use super::{Call, Checked, Closing, HORIZON, Id, Job, Model, require};
 use crate::probes::Probe;
 use joggle_pool::{CapacityEpoch, IdError, OwnerTag, Refusal};
 
@@ -109,6 +109,7 @@ impl Model {
                 "closed-too-soon",
                 "An open service said that it is closed."
             );
+            self.confirm_closing(Closing::Drain);
             return Ok(None);
         }
         require!(

@@ -1,7 +1,7 @@
 //! What a service says of its jobs: to one that asks about a job, and to one that asks for any.
 
 use super::entry::{Fate, Progress};
-use super::{Call, Checked, Ending, HORIZON, Id, Job, Model, require};
+use super::{Call, Checked, Closing, Ending, HORIZON, Id, Job, Model, require};
 use crate::probes::Probe;
 use crate::workload::Service;
 use joggle_pool::{IdError, OwnerTag};
@@ -175,6 +175,9 @@ impl Model {
             IdError::Gone => !entry.surely_holds_slot() || self.sweepers > 0,
         };
         require!(is_right, "L10", "wrong-error", "Asking about {name} gave \"{error}\", wrongly.");
+        if error == IdError::Closed {
+            self.confirm_closing(Closing::Halt);
+        }
         Ok(())
     }
 

@@ -81,6 +81,9 @@ impl Model {
         self.catch_up();
         self.audit_wakes(is_readable)?;
         self.audit_timers(now, timer)?;
+        if self.is_swept && self.sweepers == 0 {
+            self.check_no_leftover(now, 0)?;
+        }
         // A worker that has stopped its own service is neither running a job nor free to.
         let is_short_handed = self.stop.is_some_and(|stop| stop.on_worker);
         if timer.is_none()
@@ -114,11 +117,14 @@ impl Model {
     }
 
     fn audit_wakes(&self, is_readable: Option<bool>) -> Checked {
+        let has_room = (self.tally.maybe_held as usize) < self.shape.max_jobs;
         for &(_, want) in &self.wake.waiters {
             let news = match want {
                 _ if self.halted.surely() => "the service has shut down".to_owned(),
                 Want::Room(_) if self.closed.surely() => "admission has closed".to_owned(),
-                Want::Room(seen) if self.has_surely_moved(&seen) => "a slot was freed".to_owned(),
+                Want::Room(seen) if has_room || self.has_surely_moved(&seen) => {
+                    "a slot was freed".to_owned()
+                }
                 Want::Outcome(job) if self[job].finished[1].min(self[job].freed).has_come() => {
                     format!("{} is over", self.name(job))
                 }

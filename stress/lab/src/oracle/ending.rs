@@ -194,10 +194,14 @@ impl Model {
 
     /// The sweep under way has taken or destroyed every leftover (L12, R5). `workers` are alive.
     pub(crate) fn found_no_leftover(&mut self, now: Instant, workers: usize) -> Checked {
+        self.is_swept = true;
         if self.sweepers > 1 {
             return Ok(());
         }
-        let claimed = self.unseen_claims().min(workers + self.claimers as usize);
+        self.check_no_leftover(now, self.unseen_claims().min(workers + self.claimers as usize))
+    }
+
+    pub(super) fn check_no_leftover(&mut self, now: Instant, claimed: usize) -> Checked {
         let unstarted = self.left_in_queue(now, claimed).filter(|_| self.service == Service::Pool);
         let unread = self.completed.iter().copied().take(HORIZON).find(|&job| {
             let entry = &self[job];

@@ -95,6 +95,8 @@ pub(crate) struct Model {
     halted: ending::Fact,
     interrupted: ending::Fact,
     stop: Option<Stop>,
+    /// Whether some call has taken or destroyed every leftover.
+    is_swept: bool,
     /// Calls under way that must not wait.
     calls: u32,
     /// Those of them that can take any job's outcome, name any job, or claim one.
@@ -126,6 +128,7 @@ impl Model {
             halted: ending::Fact::NOT_YET,
             interrupted: ending::Fact::NOT_YET,
             stop: None,
+            is_swept: false,
             calls: 0,
             sweepers: 0,
             noticers: 0,

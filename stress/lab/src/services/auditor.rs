@@ -6,7 +6,7 @@ use super::side::Side;
 use crate::harness::{Holdings, judge};
 use crate::hosts::LabHost;
 use crate::note::{Item, note};
-use crate::workload::{Service, Services};
+use crate::workload::{Reading, Service, Services};
 use joggle_engine::Violation;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Release};
@@ -93,9 +93,13 @@ impl Chore {
                 bench.sides().for_each(|side| _ = side.drop_adapter());
                 H::calm();
                 for side in bench.sides() {
-                    side.drop_reader();
+                    if side.reading == Reading::Brief {
+                        side.drop_reader();
+                    }
                     side.drop_handle();
                     while side.drop_owner(0).is_some() {}
+                    side.check_falls_silent();
+                    side.drop_reader();
                 }
             }
         }

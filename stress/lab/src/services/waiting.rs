@@ -11,7 +11,7 @@ use crate::note::note;
 use crate::oracle::{Lead, Want};
 use crate::probes::Probe;
 use crate::workload::Reading;
-use joggle_engine::TaskId;
+use joggle_engine::{TaskId, Violation};
 use joggle_pool::{Turn, WakeReader};
 use std::time::{Duration, Instant};
 
@@ -158,6 +158,19 @@ impl<H: LabHost> Side<H> {
         }
         without_allocating::<H, _>(|| drop(turn));
         done
+    }
+
+    /// With nobody left to write, one drain leaves the descriptor silent, or a loop would spin (A5).
+    pub(super) fn check_falls_silent(&self) {
+        let is_readable = || self.state(|state| state.listeners.is_readable()) == Some(true);
+        if H::other_workers(self.service.role()) > 0 || !is_readable() {
+            return;
+        }
+        self.poll(Duration::ZERO);
+        if is_readable() {
+            let message = "The descriptor is still readable after a drain, with nobody to write.";
+            H::fail(Violation::new("A5", "never-silent", message));
+        }
     }
 
     pub(super) fn drop_reader(&self) -> Option<()> {

@@ -30,7 +30,7 @@ impl Shape {
             workers: draw(scenario.size.workers, stream),
             max_jobs: draw(scenario.size.max_jobs, stream),
             // With the shortest spins, one or two quick jobs make a worker the lead.
-            spin_micros: *stream.pick(&[0, 0, 0, 1, 2, 50]),
+            spin_micros: *stream.pick(&[0, 0, 0, 0, 1, 1, 2, 50, 60]),
             identities: stream.one_in(32).then(|| stream.below(5) as u16),
         }
     }

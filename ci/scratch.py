@@ -1,0 +1,88 @@
+"""Planted bugs, and a scratch copy of the repository to build them in."""
+
+import json
+import os
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@dataclass(frozen=True)
+class Mutant:
+    """One patch in stress/mutants, with the three lines at its head."""
+
+    path: Path
+    mistake: str
+    clause: str
+    needs_interleaving: bool
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    @staticmethod
+    def read(path: Path) -> "Mutant":
+        lines = path.read_text(encoding="utf-8-sig").splitlines()[:3]
+        head = {key.strip().lower(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
+        interleaving = head.get("interleaving", "").lower()
+        if not head.get("mistake") or not head.get("clause") or interleaving not in ("yes", "no"):
+            raise ValueError(f"{path} must begin with `Mistake:`, `Clause:` and `Interleaving: yes` or `no`")
+        return Mutant(path, head["mistake"], head["clause"], interleaving == "yes")
+
+    def apply(self, tree: Path, *options: str) -> None:
+        # The ceiling keeps git from taking a tree under target/ for a part of the checkout.
+        apart = {**os.environ, "GIT_CEILING_DIRECTORIES": str(tree.parent)}
+        if subprocess.run(["git", "apply", *options, self.path], cwd=tree, env=apart).returncode:
+            raise ValueError(f"{self.path} does not apply")
+
+
+def mutants(words: list[str]) -> list[Mutant]:
+    """Those whose names hold one of `words`, or all if there are none."""
+    paths = sorted((ROOT / "stress/mutants").glob("*.patch"))
+    for word in words:
+        if not any(word in path.stem for path in paths):
+            raise ValueError(f"no planted bug has {word!r} in its name")
+    return [Mutant.read(path) for path in paths if not words or any(word in path.stem for word in words)]
+
+
+def default_scenarios() -> list[str]:
+    """Naming them gives a default campaign's runs without its recorded failures."""
+    return sorted(path.stem for path in (ROOT / "scenarios/built-in").glob("*.toml") if path.stem != "canary")
+
+
+class Scratch:
+    """A copy under target/ that outlasts the script, so that each build is incremental."""
+
+    def __init__(self, name: str) -> None:
+        self.home = ROOT / "target" / "scratch" / name
+        self.tree = self.home / "tree"
+        listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+        names = subprocess.check_output(listing, cwd=ROOT, text=True).split("\0")
+        # Read once, so that every build has the same source whatever happens to the checkout.
+        self.files = {self.tree / name: (ROOT / name).read_bytes() for name in names if (ROOT / name).is_file()}
+
+    def restore(self) -> None:
+        """Writes only what differs, since cargo goes by the times of files."""
+        for path in self.tree.rglob("*"):
+            if path.is_file() and path not in self.files:
+                path.unlink()
+        for path, content in self.files.items():
+            if not path.exists() or path.read_bytes() != content:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(content)
+
+    def build(self, mutant: Mutant | None, *cargo: str) -> Path:
+        """Runs `cargo CARGO` with the bug planted, and gives the last executable that it made."""
+        self.restore()
+        if mutant:
+            mutant.apply(self.tree)
+        command = ["cargo", *cargo, "-q", "--target-dir", self.home / "target", "--message-format=json-render-diagnostics"]
+        built = subprocess.run(
+            command, cwd=self.tree, env={"CARGO_INCREMENTAL": "1", **os.environ}, capture_output=True, text=True
+        )
+        if built.returncode:
+            raise ValueError(f"{mutant.name if mutant else 'the source'} does not build:\n{built.stderr}")
+        made = (json.loads(line).get("executable") for line in built.stdout.splitlines())
+        return Path([path for path in made if path][-1])
