@@ -74,13 +74,33 @@ impl Record {
     pub fn save(&self, folder: &Path) -> Result<PathBuf, FileError> {
         let text =
             serde_json::to_string_pretty(self).map_err(|error| FileError::new(folder, error))?;
+        let text = fold(&text);
         let mut hash = Digest::default();
         hash.write(text.as_bytes());
         let title = files::slug(&format!("{}-{}", self.clause, self.cause));
         let path = folder.join(format!("{title}-{:012x}.json", hash.finish() >> 16));
-        files::write_atomically(&path, (text + "\n").as_bytes())?;
+        files::write_atomically(&path, text.as_bytes())?;
         Ok(path)
     }
+}
+
+/// Puts each object in a list on one line of pretty JSON, so that a line is an operation, a choice
+/// or a fault.
+fn fold(pretty: &str) -> String {
+    let mut text = String::new();
+    // The indentation of the object that is being put on one line.
+    let mut folding = None;
+    for line in pretty.lines() {
+        let content = line.trim_start_matches(' ');
+        let indentation = line.len() - content.len();
+        text += if folding.is_some() { content } else { line };
+        folding = match folding {
+            None if content == "{" && indentation > 0 => Some(indentation),
+            _ => folding.filter(|&opened| opened != indentation),
+        };
+        text.push(if folding.is_some() { ' ' } else { '\n' });
+    }
+    text
 }
 
 fn depth(value: &Value) -> usize {

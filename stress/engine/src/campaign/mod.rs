@@ -131,10 +131,13 @@ impl Campaign<'_> {
 }
 
 /// A flag that Ctrl-C, SIGTERM and SIGHUP set from now on, instead of ending the process.
+///
+/// A write past `ulimit -f` no longer ends it either, and fails as on a full disk.
 pub fn catch_interrupts() -> io::Result<Arc<AtomicBool>> {
     let flag = Arc::new(AtomicBool::new(false));
     for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
         signal_hook::flag::register(signal, Arc::clone(&flag))?;
     }
+    signal_hook::flag::register(libc::SIGXFSZ, Arc::default())?;
     Ok(flag)
 }
