@@ -3,6 +3,7 @@
 use super::campaign::{CampaignOptions, USUAL_LIMIT, Watchdog};
 use super::{Error, origin, scenarios};
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use joggle_engine::campaign::{Campaign, Launcher, Mode};
 use joggle_engine::{Exit, Finding};
 use joggle_lab::{HostKind, SUBJECT, Setup};
@@ -38,15 +39,16 @@ pub struct Options {
     scenarios: Vec<String>,
 
     /// Where the pool runs: in the simulator, or on real threads and a real pipe
-    #[arg(long, value_name = "sim|native", default_value_t = HostKind::Sim, value_parser = host)]
+    #[arg(long, default_value = "sim", value_parser = hosts(), ignore_case = true)]
     host: HostKind,
 
     #[command(flatten)]
     campaign: CampaignOptions,
 }
 
-fn host(text: &str) -> Result<HostKind, String> {
-    text.trim().to_lowercase().parse().map_err(|_| "the hosts are sim and native".to_owned())
+fn hosts() -> impl TypedValueParser<Value = HostKind> {
+    let names = PossibleValuesParser::new(["sim", "native"]);
+    names.try_map(|name| name.to_lowercase().parse::<HostKind>().map_err(|why| why.to_string()))
 }
 
 impl Options {

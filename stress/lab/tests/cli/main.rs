@@ -1,0 +1,9 @@
+//! The `joggle` command, through the real binary.
+
+mod bad_input;
+mod campaigns;
+mod findings;
+mod manual;
+mod support;
+mod terminal;
+mod trouble;
