@@ -78,10 +78,9 @@ class Scratch:
         self.restore()
         if mutant:
             mutant.apply(self.tree)
-        command = ["cargo", *cargo, "-q", "--target-dir", self.home / "target", "--message-format=json-render-diagnostics"]
-        built = subprocess.run(
-            command, cwd=self.tree, env={"CARGO_INCREMENTAL": "1", **os.environ}, capture_output=True, text=True
-        )
+        options = ["-q", "--config=build.incremental=true", "--message-format=json-render-diagnostics"]
+        command = ["cargo", *cargo, *options, "--target-dir", self.home / "target"]
+        built = subprocess.run(command, cwd=self.tree, capture_output=True, text=True)
         if built.returncode:
             raise ValueError(f"{mutant.name if mutant else 'the source'} does not build:\n{built.stderr}")
         made = (json.loads(line).get("executable") for line in built.stdout.splitlines())
