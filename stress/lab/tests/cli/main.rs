@@ -3,6 +3,7 @@
 mod bad_input;
 mod campaigns;
 mod findings;
+mod golden;
 mod manual;
 mod support;
 mod terminal;
