@@ -71,7 +71,7 @@ pub struct Setup {
 
 /// The main function of a worker process, whose global allocator must be the instrumented one.
 pub fn serve() -> io::Result<()> {
-    campaign::serve(|setup: Setup| Lab::<hosts::Sim>::new(setup.scenarios))
+    campaign::serve(|setup: Setup| Lab::new(setup.host, setup.scenarios))
 }
 
 /// Every fault site and probe.

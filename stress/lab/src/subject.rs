@@ -1,16 +1,15 @@
 //! The pool as the engine sees it.
 
 use crate::harness::lock;
-use crate::hosts::{Conditions, LabHost, Sim};
+use crate::hosts::{Conditions, LabHost, Native, Sim};
 use crate::sites::{self, Rates};
 use crate::workload::{Script, Workload};
-use crate::{catalogue, services};
+use crate::{HostKind, catalogue, services};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{
     Budget, Catalogue, Detail, Plan, Purpose, Run, Seed, Stream, Subject, Verdict, Violation,
 };
 use joggle_scenarios::Scenario;
-use std::marker::PhantomData;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -21,20 +20,20 @@ const MOST_FAILURES: u32 = 2000;
 static PANIC: Mutex<Option<Verdict>> = Mutex::new(None);
 static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
 
-pub(crate) struct Lab<H> {
+pub(crate) struct Lab {
     scenarios: Vec<Scenario>,
     catalogue: Catalogue,
     failures: u32,
-    host: PhantomData<H>,
+    host: HostKind,
 }
 
-impl<H: LabHost> Lab<H> {
+impl Lab {
     /// Takes the process over: its failpoints and its panic hook. There must be a scenario.
-    pub(crate) fn new(scenarios: Vec<Scenario>) -> Self {
+    pub(crate) fn new(host: HostKind, scenarios: Vec<Scenario>) -> Self {
         services::prepare_strangers();
         sites::arm_failpoints().expect("`return` is an action that `fail` knows");
         catch_real_panics();
-        Self { scenarios, catalogue: catalogue(), failures: 0, host: PhantomData }
+        Self { scenarios, catalogue: catalogue(), failures: 0, host }
     }
 
     fn draw(&self, seed: Seed) -> (&Scenario, Stream) {
@@ -102,7 +101,7 @@ fn catch_real_panics() {
     }));
 }
 
-impl<H: LabHost> Subject for Lab<H> {
+impl Subject for Lab {
     type Workload = Workload;
 
     fn catalogue(&self) -> &Catalogue {
@@ -127,11 +126,14 @@ impl<H: LabHost> Subject for Lab<H> {
     }
 
     fn run(&mut self, workload: &Workload, plan: &Plan, detail: Detail) -> Run {
-        self.run_on::<H>(workload, plan, detail)
+        match self.host {
+            HostKind::Sim => self.run_on::<Sim>(workload, plan, detail),
+            HostKind::Native => self.run_on::<Native>(workload, plan, detail),
+        }
     }
 
     fn is_repeatable(&self) -> bool {
-        H::IS_SIMULATED
+        self.host == HostKind::Sim
     }
 
     fn simulate(&mut self, workload: &Workload, plan: &Plan, detail: Detail) -> Run {

@@ -1,8 +1,10 @@
 //! What the pool runs on in the lab. One interpreter and one oracle serve every host.
 
+mod native;
 mod rules;
 mod sim;
 
+pub(crate) use native::Native;
 pub(crate) use rules::check_allocations;
 pub(crate) use sim::Sim;
 

@@ -2,9 +2,10 @@
 
 use super::LabHost;
 use joggle_baselines::alloc::{self, Mode};
-use joggle_engine::Violation;
+use joggle_engine::{TaskId, Violation};
 use joggle_pool::host::FdFlag;
 use std::fmt;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 /// Ends the run. The message is built here, where its memory cannot count against the pool.
 #[cold]
@@ -26,6 +27,50 @@ pub(crate) fn check_allocations<H: LabHost>() {
 pub(super) fn check_unlocked<H: LabHost>(what: &str) {
     if H::holds_lock() {
         broken::<H>("L13", "call-under-lock", format_args!("The pool {what} under a lock."));
+    }
+}
+
+/// Fails if the caller is about to join `thread` under a lock (L13), or is that thread (A9).
+pub(super) fn check_join<H: LabHost>(thread: TaskId) {
+    check_unlocked::<H>("joins a thread");
+    if thread == H::current() {
+        broken::<H>("A9", "joins-itself", "A worker joins its own thread.");
+    }
+}
+
+/// Models Darwin, where std's mutex and condition variable allocate when they are first used.
+#[derive(Default)]
+pub(super) struct Lazy(AtomicBool);
+
+impl Lazy {
+    /// Whether this is the first use.
+    #[inline]
+    pub(super) fn touch<H: LabHost>(&self) -> bool {
+        let first = !self.0.load(Relaxed);
+        if first {
+            self.0.store(true, Relaxed);
+            if alloc::enter(Mode::Masked).outer() == Mode::Forbidden {
+                let message = "A lock or condition variable is first used after the pool has \
+                               started, and on Darwin that allocates.";
+                broken::<H>("L14", "first-use", message);
+            }
+        }
+        first
+    }
+}
+
+/// The one mutex that a condition variable has been used with, by a number other than 0.
+#[derive(Default)]
+pub(super) struct Pairing(AtomicU64);
+
+impl Pairing {
+    #[inline]
+    pub(super) fn check<H: LabHost>(&self, mutex: u64) {
+        if ![0, mutex].contains(&self.0.load(Relaxed)) {
+            let message = "A condition variable is used with two locks, which panics on Darwin.";
+            broken::<H>("L13", "two-locks", message);
+        }
+        self.0.store(mutex, Relaxed);
     }
 }
 
@@ -55,6 +100,11 @@ impl Flags {
 pub(super) const READ_FLAGS: &[FdFlag] = &[FdFlag::NonBlocking, FdFlag::CloseOnExec];
 pub(super) const WRITE_FLAGS: &[FdFlag] =
     &[FdFlag::NonBlocking, FdFlag::CloseOnExec, FdFlag::NoSigPipe];
+
+/// Every thread is asleep, the main one too.
+pub(super) fn hang() -> Violation {
+    Violation::new("L13", "hang", "No thread can ever run again.")
+}
 
 /// The run used up its steps in the phase without faults.
 pub(super) fn livelock() -> Violation {

@@ -159,11 +159,10 @@ impl LabHost for Sim {
         kernel::reset(&conditions);
         let scheduler = Scheduler::new(plan, detail, budget, catalogue, |site| rates.of(site));
         let (scheduler, end) = sim::run(scheduler, main);
-        let broke = |clause, cause, text: &str| Verdict::Broke(Violation::new(clause, cause, text));
         let verdict = match end {
             End::Done => Verdict::Passed,
             End::Stopped(violation) => Verdict::Broke(violation),
-            End::Hang => broke("L13", "hang", "No thread can ever run again."),
+            End::Hang => Verdict::Broke(rules::hang()),
             End::Livelock => Verdict::Broke(rules::livelock()),
             End::Panicked(_) => Verdict::Broke(rules::escaped_panic()),
             End::NoStack(error) => Verdict::LabFailed(format!("no stack could be mapped: {error}")),

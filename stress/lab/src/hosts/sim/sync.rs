@@ -2,37 +2,16 @@
 
 use super::Sim;
 use super::kernel::{after, block, kernel, point, scheduler, step};
-use crate::hosts::{LabHost, TICK, rules};
+use crate::hosts::rules::{self, Lazy, Pairing};
+use crate::hosts::{LabHost, TICK};
 use crate::note::note;
 use crate::sites::LabSite;
-use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{ObjectId, Scheduler, sim};
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64};
+use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::time::Duration;
-
-/// Models Darwin, where std's mutex and condition variable allocate when they are first used.
-#[derive(Default)]
-struct Lazy(AtomicBool);
-
-impl Lazy {
-    /// Whether this is the first use.
-    #[inline]
-    fn touch(&self) -> bool {
-        let first = !self.0.load(Relaxed);
-        if first {
-            self.0.store(true, Relaxed);
-            if alloc::enter(Mode::Masked).outer() == Mode::Forbidden {
-                let message = "A lock or condition variable is first used after the pool has \
-                               started, and on Darwin that allocates.";
-                rules::broken::<Sim>("L14", "first-use", message);
-            }
-        }
-        first
-    }
-}
 
 pub(crate) struct Mutex<T> {
     object: ObjectId,
@@ -61,7 +40,7 @@ impl<T> Mutex<T> {
     #[track_caller]
     pub(super) fn lock(&self) -> Guard<'_, T> {
         // A first use is its maker's, before anybody else can see it.
-        if self.lazy.touch() {
+        if self.lazy.touch::<Sim>() {
             return self.acquire();
         }
         if Sim::fires(LabSite::ClockJump) {
@@ -119,25 +98,20 @@ impl<T> Drop for Guard<'_, T> {
 pub(crate) struct Condvar {
     object: ObjectId,
     lazy: Lazy,
-    /// The one mutex that it has been used with.
-    mutex: AtomicU64,
+    pairing: Pairing,
 }
 
 impl Condvar {
     pub(super) fn new() -> Self {
         let object = sim::with(Scheduler::object);
-        Self { object, lazy: Lazy::default(), mutex: AtomicU64::new(ObjectId::NONE.0) }
+        Self { object, lazy: Lazy::default(), pairing: Pairing::default() }
     }
 
     #[track_caller]
     pub(super) fn wait<'a, T>(&self, guard: Guard<'a, T>, time: Option<Duration>) -> Guard<'a, T> {
         let (mutex, until) = (guard.0, after(time));
-        self.lazy.touch();
-        if ![ObjectId::NONE.0, mutex.object.0].contains(&self.mutex.load(Relaxed)) {
-            let message = "A condition variable is used with two locks, which panics on Darwin.";
-            rules::broken::<Sim>("L13", "two-locks", message);
-        }
-        self.mutex.store(mutex.object.0, Relaxed);
+        self.lazy.touch::<Sim>();
+        self.pairing.check::<Sim>(mutex.object.0);
         point(self.object);
         drop(guard);
         rules::check_unlocked::<Sim>("sleeps");
@@ -154,7 +128,7 @@ impl Condvar {
 
     #[track_caller]
     pub(super) fn notify_one(&self) {
-        if !self.lazy.touch() {
+        if !self.lazy.touch::<Sim>() {
             point(self.object);
             step(match scheduler(|scheduler| scheduler.unblock_one(self.object)) {
                 Some(_) => note!(Primitive, "notifies a sleeper"),
@@ -165,7 +139,7 @@ impl Condvar {
 
     #[track_caller]
     pub(super) fn notify_all(&self) {
-        if !self.lazy.touch() {
+        if !self.lazy.touch::<Sim>() {
             point(self.object);
             scheduler(|scheduler| scheduler.unblock_all(self.object));
             step(note!(Primitive, "notifies every sleeper"));

@@ -72,10 +72,7 @@ pub(super) fn spawn_worker(
 impl Thread {
     #[track_caller]
     pub(super) fn join(self) {
-        rules::check_unlocked::<Sim>("joins a thread");
-        if self.0 == Sim::current() {
-            rules::broken::<Sim>("A9", "joins-itself", "A worker joins its own thread.");
-        }
+        rules::check_join::<Sim>(self.0);
         point(ending(self.0));
         if kernel(|kernel| kernel.thread(self.0).role.is_some()) {
             step(note!(Wait, "waits for a worker to end"));
