@@ -15,6 +15,8 @@ mod hosts;
 mod note;
 mod oracle;
 mod probes;
+#[cfg(feature = "shuttle")]
+pub mod race;
 mod services;
 mod sites;
 mod subject;
@@ -70,6 +72,7 @@ pub struct Setup {
 }
 
 /// The main function of a worker process, whose global allocator must be the instrumented one.
+#[inline] // So that the hosts are compiled only into a program that serves.
 pub fn serve() -> io::Result<()> {
     campaign::serve(|setup: Setup| Lab::new(setup.host, setup.scenarios))
 }

@@ -16,6 +16,11 @@ pub(super) const BATCH_TIME: Duration = Duration::from_millis(100);
 /// One run in this many is made twice, to show that the subject is repeatable.
 const REPEAT_ONE_IN: u64 = 20;
 
+/// Whether a campaign makes this variant of a seed's run twice.
+pub fn is_repeated(seed: Seed, variant: u64) -> bool {
+    scramble(seed.0 ^ variant).is_multiple_of(REPEAT_ONE_IN)
+}
+
 /// Runs the positions of `range` in order. It ends early when its time is up, and at a cause that
 /// this worker has not reported yet, which must not be lost if a later run crashes.
 pub(super) fn run<S: Subject>(
@@ -56,7 +61,7 @@ fn run_seed<S: Subject>(
         let key = RunKey { position, variant };
         beacon.set(key);
         let run = subject.run(&workload, plan, Detail::Verdict);
-        if subject.is_repeatable() && scramble(seed.0 ^ variant).is_multiple_of(REPEAT_ONE_IN) {
+        if subject.is_repeatable() && is_repeated(seed, variant) {
             compare(&run, &subject.run(&workload, plan, Detail::Verdict), seed, tally);
         }
         count(&run, key, seed, tally);

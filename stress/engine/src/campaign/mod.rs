@@ -20,6 +20,7 @@ mod recorded;
 mod search;
 mod worker;
 
+pub use batch::is_repeated;
 pub use process::Launcher;
 pub use protocol::Mode;
 pub use recorded::ReplayError;

@@ -2,6 +2,8 @@
 
 mod native;
 mod rules;
+#[cfg(feature = "shuttle")]
+pub(crate) mod shuttle;
 mod sim;
 
 pub(crate) use native::Native;
@@ -12,10 +14,17 @@ use crate::note::{Item, Note};
 use crate::sites::{LabSite, Rates};
 use joggle_engine::{Budget, Catalogue, Detail, Plan, ProbeId, Run, TaskId, Violation};
 use joggle_pool::host::Host;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 /// The unit of the times in a workload.
 pub(crate) const TICK: Duration = Duration::from_micros(100);
+
+/// How long a yield takes on a virtual clock, so that a spin ends.
+const YIELD: Duration = Duration::from_micros(20);
+
+/// Where a virtual clock starts. Only differences from it are ever seen.
+static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 /// How a host is set up for one run.
 #[derive(Debug, Clone, Copy)]

@@ -8,7 +8,7 @@ mod pipe;
 mod sync;
 mod threads;
 
-use super::{Census, Conditions, LabHost, rules};
+use super::{Census, Conditions, LabHost, ORIGIN, YIELD, rules};
 use crate::note::{Item, Note, note};
 use crate::sites::{self, LabSite};
 use joggle_baselines::alloc::{self, Mode};
@@ -18,15 +18,8 @@ use joggle_pool::failpoint::Site;
 use joggle_pool::host::{Errno, FdFlag, Host, ThreadOptions};
 use kernel::{kernel, point, step};
 use std::fmt;
-use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
-
-/// Where the virtual clock starts. Only differences from it are ever seen.
-static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
-
-/// How long a yield takes, so that a spin ends.
-const YIELD: Duration = Duration::from_micros(20);
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum Sim {}
