@@ -7,7 +7,15 @@ use toml::de::{DeTable, DeValue, Deserializer};
 
 /// As `toml::from_str`. Errors still show the line as it was typed.
 pub(crate) fn read<T: DeserializeOwned>(text: &str) -> Result<T, ScenarioError> {
-    let mut root = DeTable::parse(text)?;
+    let mut root = DeTable::parse(text).map_err(|error| {
+        // Text from a web page has these, and the parser's own message points at what looks right.
+        let start = error.span().map_or(0, |span| span.start);
+        let line = text.get(..start).unwrap_or_default().matches('\n').count();
+        match text.lines().nth(line).is_some_and(|line| line.contains('\u{a0}')) {
+            true => ScenarioError::NoBreakSpace { line: line + 1 },
+            false => error.into(),
+        }
+    })?;
     respell(root.get_mut())?;
     T::deserialize(Deserializer::from(root)).map_err(|mut error| {
         error.set_input(Some(text));

@@ -48,6 +48,7 @@ fn a_wrong_file_is_refused_with_its_key_or_line_and_the_cause() {
     for (text, place, cause) in [
         (with("sumbit = 1"), "line 5", "unknown variant `sumbit`"),
         (with("[sizes]"), "line 5", "unknown field `sizes`"),
+        (with("take =\u{a0}1"), "line 5", "no-break space"),
         (with("Submit = 2"), "`submit`", "given twice"),
         (with("take = -1"), "line 5", "invalid value"),
         (with("[faults]\nalloc = 101"), "line 6", "from 0 to 100"),
