@@ -1,13 +1,12 @@
 //! Makes the runs of one batch, in a worker.
 
 use super::beacon::Beacon;
-use super::protocol::{Batch, Failure, Mode, RunKey, Series, Tally};
+use super::protocol::{Batch, Failure, Hand, Mode, RunKey, Series, Tally};
 use crate::digest::scramble;
 use crate::plan::Plan;
 use crate::seed::Seed;
 use crate::subject::{Detail, Run, Subject, Verdict};
 use crate::sweep;
-use std::ops::Range;
 use std::time::{Duration, Instant};
 
 /// A batch reports after about this long, so that progress shows and an interrupt is heard.
@@ -27,14 +26,14 @@ pub(super) fn run<S: Subject>(
     subject: &mut S,
     beacon: &Beacon,
     known: &mut Tally,
-    series: Series,
-    range: Range<u64>,
+    Hand { series, range, time_left }: Hand,
 ) -> Batch {
     let began = Instant::now();
+    let deadline = time_left.and_then(|time| began.checked_add(time));
     let mut batch = Batch { done: 0, tally: Tally::default() };
     for position in range {
         let causes = batch.tally.failures.len();
-        run_seed(subject, beacon, series, position, &mut batch.tally);
+        run_seed(subject, beacon, series, position, deadline, &mut batch.tally);
         batch.done += 1;
         let mut news = !batch.tally.lab_failures.is_empty();
         for failure in &batch.tally.failures[causes..] {
@@ -52,6 +51,7 @@ fn run_seed<S: Subject>(
     beacon: &Beacon,
     series: Series,
     position: u64,
+    deadline: Option<Instant>,
     tally: &mut Tally,
 ) {
     beacon.set(RunKey { position, variant: 0 });
@@ -72,12 +72,13 @@ fn run_seed<S: Subject>(
         Mode::Sweep => {
             let clean = attempt(subject, 0, &sweep::clean(seed));
             let catalogue = subject.catalogue().clone();
+            let mut passed = clean.verdict == Verdict::Passed;
             for (plan, variant) in sweep::plans(seed, &catalogue, &clean.coverage).zip(1..) {
-                // Threads that a failed run left behind would disturb the next.
-                if !subject.is_repeatable() && subject.is_spent() {
+                // A failure is reported at once, so that no later crash or interrupt can lose it.
+                if !passed || deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                     break;
                 }
-                attempt(subject, variant, &plan);
+                passed = attempt(subject, variant, &plan).verdict == Verdict::Passed;
             }
         }
     }

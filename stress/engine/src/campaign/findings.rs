@@ -2,7 +2,7 @@
 
 use super::Campaign;
 use super::process::{Loss, Seat};
-use super::protocol::{Batch, Explained, Failure, Request, Series};
+use super::protocol::{Batch, Explained, Failure, Hand, Request, Series};
 use crate::record::Record;
 use crate::summary::{Finding, Summary};
 
@@ -63,7 +63,11 @@ impl Inquiry<'_> {
     /// the cause. A hang would take too long to see twice.
     fn survives(&mut self, failure: &Failure) -> bool {
         let position = failure.key.position;
-        let again = Request::Runs(self.series, position..position + 1);
+        let again = Request::Runs(Hand {
+            series: self.series,
+            range: position..position + 1,
+            time_left: None,
+        });
         failure.fatal
             && failure.violation.clause == Loss::CRASH
             && self.seat.ask::<Batch>(&again, position).is_ok()

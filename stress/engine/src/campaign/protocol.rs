@@ -13,6 +13,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::os::fd::RawFd;
 use std::os::unix::net::UnixStream;
+use std::time::Duration;
 
 /// Set in a worker's environment.
 pub(super) const WORKER_VARIABLE: &str = "JOGGLE_WORKER";
@@ -26,7 +27,8 @@ pub(super) const BEACON_FD: RawFd = 4;
 pub enum Mode {
     /// One run, with a seeded schedule and seeded faults.
     Stress,
-    /// One run with no faults, and then two for each call that could have failed in it.
+    /// One run with no faults, and then two for each call that could have failed in it, up to
+    /// the first run that fails.
     Sweep,
 }
 
@@ -53,11 +55,20 @@ impl Series {
     }
 }
 
+/// Some positions of a series to run.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Hand {
+    pub(super) series: Series,
+    pub(super) range: Range<u64>,
+    /// What is left of a timed campaign, since the sweep of one long workload can take hours.
+    pub(super) time_left: Option<Duration>,
+}
+
 /// Each is answered with the type named, inside a [`Reply`].
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Request {
     /// [`Batch`].
-    Runs(Series, Range<u64>),
+    Runs(Hand),
     /// [`Explained`], shrunk.
     Explain(Series, Failure),
     /// [`Explained`], without running the failure.

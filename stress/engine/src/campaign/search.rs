@@ -3,7 +3,7 @@
 use super::batch::BATCH_TIME;
 use super::dealer::Dealer;
 use super::process::{Loss, Seat};
-use super::protocol::{Batch, Failure, Ready, Request, Series, Tally};
+use super::protocol::{Batch, Failure, Hand, Ready, Request, Series, Tally};
 use super::{Campaign, Limit, Progress};
 use crate::summary::Summary;
 use nix::sys::resource::{UsageWho, getrusage};
@@ -115,6 +115,13 @@ impl Search<'_> {
         self.board.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    fn time_left(&self) -> Option<Duration> {
+        match self.campaign.limit {
+            Limit::Runs(_) => None,
+            Limit::Time(time) => Some(time.saturating_sub(self.began.elapsed())),
+        }
+    }
+
     fn keep_seat_busy(&self) {
         let mut seat = Seat::new(self.campaign.launcher);
         let mut size = 1;
@@ -130,8 +137,7 @@ impl Search<'_> {
 
     fn deal(&self, size: u64) -> Option<Range<u64>> {
         let mut board = self.board();
-        if matches!(self.campaign.limit, Limit::Time(time) if self.began.elapsed() >= time && board.tally.runs > 0)
-        {
+        if self.time_left() == Some(Duration::ZERO) && board.tally.runs > 0 {
             return None;
         }
         let range = board.dealer.deal(size)?;
@@ -183,7 +189,8 @@ impl Search<'_> {
     }
 
     fn request(&self, seat: &mut Seat<'_>, range: Range<u64>) -> Result<u64, Loss> {
-        let batch: Batch = seat.ask(&Request::Runs(self.series, range.clone()), range.start)?;
+        let hand = Hand { series: self.series, range: range.clone(), time_left: self.time_left() };
+        let batch: Batch = seat.ask(&Request::Runs(hand), range.start)?;
         let done = batch.done;
         self.add(range.start, batch);
         Ok(done)

@@ -41,8 +41,8 @@ pub fn serve<Setup: DeserializeOwned, S: Subject>(make: impl FnOnce(Setup) -> S)
     for line in lines {
         let subject = &mut subject;
         let answer = match serde_json::from_str(&line?)? {
-            Request::Runs(series, range) => {
-                serde_json::to_value(batch::run(subject, &beacon, &mut reported, series, range))
+            Request::Runs(hand) => {
+                serde_json::to_value(batch::run(subject, &beacon, &mut reported, hand))
             }
             Request::Explain(series, failure) => {
                 serde_json::to_value(explain::shrink(subject, series, failure)?)

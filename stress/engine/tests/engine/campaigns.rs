@@ -123,7 +123,8 @@ fn a_sweep_fails_each_call_once_and_for_good() {
     let sound = sweep(Bug::None);
     assert_eq!((sound.exit(), sound.runs), (Exit::Passed, 1 + 2 * writes));
     // It takes two failures in a row, which only the plans that fail for good have.
-    assert_eq!(only_finding(&sweep(Bug::ImpatientWrite)).count, writes);
+    let broken = sweep(Bug::ImpatientWrite);
+    assert_eq!((only_finding(&broken).count, broken.runs), (1, 3));
 }
 
 #[test]

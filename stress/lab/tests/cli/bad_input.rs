@@ -4,8 +4,6 @@ use crate::support::*;
 use serde_json::{Value, json};
 use std::fs::{self, File};
 
-const LEAST: &str = "version = 1\nname = 'least'\n[operations]\nsubmit = 1\n";
-
 #[test]
 fn a_wrong_flag() {
     let here = Folder::new();

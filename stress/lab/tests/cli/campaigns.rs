@@ -35,7 +35,8 @@ fn a_seed_gives_one_digest_whatever_the_workers_and_shards() {
     let run = |more: &str| {
         here.joggle(&format!("stress --seed 3 --runs 400 --json {more}")).exits(0).json()
     };
-    let whole = run("--jobs 1");
+    // Naming the default scenarios makes the same runs, without the records before them.
+    let whole = run(&format!("--jobs 1 {}", default_scenarios()));
     assert_eq!((&whole["runs"], &whole["findings"]), (&json!(400), &json!([])));
     assert!(whole["seconds"].is_f64() && whole["faults"]["eintr"].as_u64() > Some(0), "{whole}");
 
@@ -96,6 +97,17 @@ fn a_sweep_makes_many_runs_of_each_seed() {
 fn a_timed_campaign_ends_by_itself() {
     let timed = Folder::new().joggle("stress --scenario mixed --seed 1 --time 100ms --json");
     assert!(timed.exits(0).json()["runs"].as_u64() > Some(0));
+}
+
+#[test]
+fn a_timed_sweep_ends_within_a_workload_that_would_take_hours() {
+    let here = Folder::new();
+    here.write(
+        "long.toml",
+        format!("{LEAST}[size]\nclients = 1\noperations = 5000\nmax_jobs = 5000"),
+    );
+    let sweep = here.joggle("sweep --scenario long.toml --seed 1 --time 100ms --jobs 1 --json");
+    assert!(sweep.exits(0).json()["runs"].as_u64() < Some(5000));
 }
 
 #[test]

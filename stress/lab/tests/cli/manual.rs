@@ -58,6 +58,8 @@ impl Reader {
     fn run(&self, mut words: Vec<String>) {
         let fails = words.iter().any(|word| ["canary", "--plant", "replay"].contains(&&**word));
         let bound = match words[0].as_str() {
+            // Naming a scenario spares each command a replay of the recorded failures.
+            "stress" if !fails => "--runs 50 --scenario mixed",
             "stress" => "--runs 50",
             "sweep" => "--runs 2",
             "baseline" if words[1] == "check" && !words.contains(&"--only".into()) => BASELINE,

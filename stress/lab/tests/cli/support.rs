@@ -11,6 +11,13 @@ pub const JOGGLE: &str = env!("CARGO_BIN_EXE_joggle");
 pub const CANARY: &str = "stress --scenario canary --seed 1 --runs 50";
 /// A campaign that passes.
 pub const QUICK: &str = "stress --scenario mixed --seed 1 --runs 50";
+/// A scenario to add to.
+pub const LEAST: &str = "version = 1\nname = 'least'\n[operations]\nsubmit = 1\n";
+
+/// The options that name each default scenario.
+pub fn default_scenarios() -> String {
+    joggle_scenarios::defaults().iter().map(|it| format!("--scenario {} ", it.name)).collect()
+}
 
 pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap()
