@@ -5,8 +5,9 @@
 
 use crate::catalogue::{Catalogue, SiteInfo};
 use crate::digest::Digest;
-use crate::plan::{Faults, Plan};
+use crate::plan::{Faults, Plan, Schedule};
 use crate::record::Record;
+use crate::seed::Seed;
 use crate::shrink::Search;
 use crate::subject::{Detail, Run, Subject, Verdict, Violation};
 use crate::trace::Trace;
@@ -16,11 +17,16 @@ use std::collections::{BTreeMap, BTreeSet};
 /// The most schedules that a replay searches.
 const SEARCH_RUNS: u64 = 20_000;
 
+/// How often a failure that no simulation ever had is tried on real threads.
+const REAL_RUNS: u64 = 500;
+
 /// What became of a record.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Replayed {
     /// Whether the recorded choices gave the recorded steps.
     pub fits: bool,
+    /// Whether the run shown can be had again, which one on real threads cannot.
+    pub exact: bool,
     /// How many other schedules were tried.
     pub searched: u64,
     /// How the run shown ended.
@@ -52,7 +58,7 @@ pub fn replay<S: Subject>(subject: &mut S, record: &Record) -> Result<Replayed, 
     let mut run = subject.simulate(&workload, &record.plan, Detail::Trace);
     let fits = record.digest == Some(run.digest);
     let unreached = unreached(&record.plan.faults, &run, subject.catalogue());
-    let mut searched = 0;
+    let (mut searched, mut exact) = (0, true);
     if run.verdict == Verdict::Passed {
         let found: Option<Plan> = {
             let mut search = Search::new(subject, &|_: &Violation| true);
@@ -64,6 +70,18 @@ pub fn replay<S: Subject>(subject: &mut S, record: &Record) -> Result<Replayed, 
             run = subject.simulate(&workload, &plan, Detail::Trace);
         }
     }
+    if run.verdict == Verdict::Passed && record.digest.is_none() && !subject.is_repeatable() {
+        let others = (1..REAL_RUNS).map(|seed| Schedule::Seeded(Seed(seed)));
+        for schedule in std::iter::once(record.plan.schedule.clone()).chain(others) {
+            searched += 1;
+            let plan = Plan { schedule, faults: record.plan.faults.clone() };
+            let real = subject.run(&workload, &plan, Detail::Verdict);
+            if real.verdict != Verdict::Passed {
+                (run, exact) = (real, false);
+                break;
+            }
+        }
+    }
     let mut faults = BTreeMap::new();
     fired(&run, subject.catalogue())
         .for_each(|(site, count)| *faults.entry(site.kind.clone()).or_default() += count);
@@ -71,6 +89,7 @@ pub fn replay<S: Subject>(subject: &mut S, record: &Record) -> Result<Replayed, 
         faults,
         unreached,
         fits,
+        exact,
         searched,
         verdict: run.verdict,
         digest: run.digest,

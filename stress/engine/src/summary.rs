@@ -158,8 +158,7 @@ impl Finding {
     pub fn replayed(record: &Record, violation: Violation, replayed: Replayed) -> Self {
         Self {
             scenario: record.scenario.clone(),
-            // A replay that has to search does so with fixed seeds, so it too repeats.
-            exact: true,
+            exact: replayed.exact,
             steps: replayed.steps,
             trace: replayed.trace,
             ..Self::new(record.seed, violation)

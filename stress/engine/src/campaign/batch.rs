@@ -70,7 +70,11 @@ fn run_seed<S: Subject>(
     match series.mode {
         Mode::Stress => drop(attempt(subject, 0, &Plan::seeded(seed))),
         Mode::Sweep => {
-            let clean = attempt(subject, 0, &sweep::clean(seed));
+            let mut clean = attempt(subject, 0, &sweep::clean(seed));
+            // A failure names its plan by number, so the list must be one that can be made again.
+            if !subject.is_repeatable() {
+                clean = subject.simulate(&workload, &sweep::clean(seed), Detail::Verdict);
+            }
             let catalogue = subject.catalogue().clone();
             let mut passed = clean.verdict == Verdict::Passed;
             for (plan, variant) in sweep::plans(seed, &catalogue, &clean.coverage).zip(1..) {

@@ -41,6 +41,7 @@ fn replay_in(seat: &mut Seat<'_>, record: &Record) -> Result<Replayed, ReplayErr
     };
     let (_, violation) = loss.blame().ok_or_else(|| ReplayError::Lab(loss.to_string()))?;
     Ok(Replayed {
+        exact: true,
         fits: violation.same_cause(&record.violation()),
         searched: 0,
         verdict: Verdict::Broke(violation),

@@ -36,6 +36,15 @@ fn a_mended_bug_passes_only_after_a_search() {
 }
 
 #[test]
+fn a_failure_that_no_simulation_has_is_tried_on_real_threads() {
+    let lab = Lab::new(Bug::LostUpdateOnlyOnRealThreads);
+    let record = lab.record();
+    let replayed = lab.launcher.replay(&record).unwrap();
+    assert_eq!((record.digest, replayed.exact), (None, false));
+    assert_eq!(replayed.verdict, Verdict::Broke(record.violation()));
+}
+
+#[test]
 fn a_wrong_workload_is_bad_input_and_names_its_key() {
     let lab = Lab::new(Bug::LostUpdate);
     let record = lab.record();

@@ -23,6 +23,8 @@ pub enum Bug {
     LostUpdateMoved,
     /// That bug, on a host whose interleaving no seed fixes.
     LostUpdateOnRealThreads,
+    /// The same, and no simulation has it.
+    LostUpdateOnlyOnRealThreads,
     /// A write gives up at its second failure in a row.
     ImpatientWrite,
     /// The rest strike at [`Op::Rare`].
@@ -34,6 +36,12 @@ pub enum Bug {
     KilledOnce(PathBuf),
     /// Likewise, but it aborts.
     AbortsOnce(PathBuf),
+}
+
+impl Bug {
+    fn is_on_real_threads(&self) -> bool {
+        matches!(self, Self::LostUpdateOnRealThreads | Self::LostUpdateOnlyOnRealThreads)
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -111,7 +119,14 @@ impl Subject for Toy {
     }
 
     fn is_repeatable(&self) -> bool {
-        self.bug != Bug::LostUpdateOnRealThreads
+        !self.bug.is_on_real_threads()
+    }
+
+    fn simulate(&mut self, tasks: &Workload, plan: &Plan, detail: Detail) -> Run {
+        match self.bug {
+            Bug::LostUpdateOnlyOnRealThreads => Self::new(Bug::None).run(tasks, plan, detail),
+            _ => self.run(tasks, plan, detail),
+        }
     }
 
     fn effort(&self) -> Effort {
@@ -161,7 +176,7 @@ impl World {
     }
 
     fn add(&self) {
-        use Bug::{LostUpdate, LostUpdateMoved, LostUpdateOnRealThreads};
+        use Bug::{LostUpdate, LostUpdateMoved};
         let before = self.counter.get();
         for _ in 0..if self.bug == LostUpdateMoved { 3 } else { 1 } {
             sim::switch(|scheduler| scheduler.before(COUNTER));
@@ -170,7 +185,7 @@ impl World {
         if loaded != before {
             sim::with(|scheduler| scheduler.probe(OVERLAP));
         }
-        if matches!(self.bug, LostUpdate | LostUpdateMoved | LostUpdateOnRealThreads) {
+        if matches!(self.bug, LostUpdate | LostUpdateMoved) || self.bug.is_on_real_threads() {
             step("loads", loaded);
             sim::switch(|scheduler| scheduler.before(COUNTER));
         }

@@ -70,7 +70,9 @@ impl Options {
     fn launcher(&self, record: &Record) -> Result<Launcher, Error> {
         match (record.subject.as_str(), &self.debugger) {
             (joggle_lab::SUBJECT, None) => {
-                let setup = Setup { host: HostKind::Sim, scenarios: joggle_scenarios::defaults() };
+                // With no exact steps, it may be a failure that only real threads have.
+                let host = if record.digest.is_some() { HostKind::Sim } else { HostKind::Native };
+                let setup = Setup { host, scenarios: joggle_scenarios::defaults() };
                 stress::launcher(&setup, self.watchdog, Default::default())
             }
             (joggle_lab::SUBJECT, Some(_)) => {
