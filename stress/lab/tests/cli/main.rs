@@ -5,6 +5,7 @@ mod campaigns;
 mod findings;
 mod golden;
 mod manual;
+mod native;
 mod support;
 mod terminal;
 mod trouble;

@@ -16,6 +16,8 @@ mod pipe;
 mod process;
 mod signals;
 mod sync;
+#[cfg(test)]
+mod tests;
 mod threads;
 mod watch;
 mod watchdog;

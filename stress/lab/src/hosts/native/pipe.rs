@@ -12,8 +12,9 @@ use crate::sites::LabSite;
 use joggle_pool::host::{Errno, FdFlag, Host, Os};
 use nix::fcntl::{self, FcntlArg, OFlag, fcntl};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::unistd::write;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 /// Held to make a descriptor, since the limit that refuses one is the whole process's.
@@ -125,18 +126,24 @@ impl Fd {
         drop(state);
         let is_full = me.fires(LabSite::FullPipe);
         // The step comes first, or the reader's could be ahead of it in the trace.
-        match is_full {
-            true => me.step(note!(Primitive, "writes a wake, and gets EAGAIN"), at),
-            false => me.step(note!(Primitive, "writes a wake"), at),
+        me.step(note!(Primitive, "writes a wake"), at);
+        let filling = is_full.then(|| self.fill());
+        let result = Os::write(&self.real, bytes);
+        drop(filling);
+        if result == Err(Errno::EAGAIN) {
+            me.step(note!(Primitive, "gets EAGAIN"), at);
         }
-        let _filling = is_full.then(|| lock(&self.filling));
-        if is_full {
-            // Darwin's pipes grow, and a long write can be refused where a short one fits.
-            for size in [4096, 64, 1] {
-                while nix::unistd::write(&self.real, &[1; 4096][..size]).is_ok() {}
-            }
+        result
+    }
+
+    /// The pipe stays full for as long as the guard lives.
+    fn fill(&self) -> MutexGuard<'_, ()> {
+        let filling = lock(&self.filling);
+        // A long write can be refused where a short one still fits.
+        for size in [4096, 64, 1] {
+            while let Ok(_) | Err(Errno::EINTR) = write(&self.real, &[1; 4096][..size]) {}
         }
-        Os::write(&self.real, bytes)
+        filling
     }
 
     pub(super) fn poll(&self, me: &Me, timeout: Option<Duration>, at: At) -> Result<bool, Errno> {

@@ -6,7 +6,7 @@ use super::jitter::{Jitter, Nudge};
 use super::journal::Journal;
 use super::watch::Watch;
 use crate::harness::lock;
-use crate::hosts::{Conditions, rules};
+use crate::hosts::{Conditions, YIELD, rules};
 use crate::note::Note;
 use crate::sites::{self, LabSite};
 use joggle_baselines::alloc::{self, Mode};
@@ -19,9 +19,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
-
-/// The least that a round of lockstep takes, so that a spin which is bounded by time ends.
-const ROUND: Duration = Duration::from_micros(20);
 
 pub(super) struct World {
     pub(super) state: Mutex<State>,
@@ -181,7 +178,8 @@ impl Me {
             state.board.rounds_left.get_or_insert(fair);
             drop(state);
             self.hold(Status::Stalled);
-            return thread::sleep(ROUND);
+            // A spin that is bounded by time must end within the rounds.
+            return thread::sleep(YIELD);
         }
         let nudge = self.jitter.borrow_mut().draw();
         match nudge {
