@@ -8,6 +8,9 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 
+# About half of what a default campaign makes on two cores. A count, so that a busy machine misses no bug.
+CAMPAIGN_RUNS = 500_000
+
 
 @dataclass(frozen=True)
 class Mutant:
@@ -47,6 +50,12 @@ def mutants(words: list[str]) -> list[Mutant]:
     return [Mutant.read(path) for path in paths if not words or any(word in path.stem for word in words)]
 
 
+def stress(joggle: Path, runs: int, out: str) -> list:
+    """The command for a default campaign on a fresh seed and one worker, up to its first finding."""
+    scenarios = [word for name in default_scenarios() for word in ("--scenario", name)]
+    return [joggle, "stress", "--json", "--fail-fast", "--jobs", "1", "--runs", str(runs), "--out", out, *scenarios]
+
+
 def default_scenarios() -> list[str]:
     """Naming them gives a default campaign's runs without its recorded failures."""
     return sorted(path.stem for path in (ROOT / "scenarios/built-in").glob("*.toml") if path.stem != "canary")
@@ -78,8 +87,9 @@ class Scratch:
         self.restore()
         if mutant:
             mutant.apply(self.tree)
-        options = ["-q", "--config=build.incremental=true", "--message-format=json-render-diagnostics"]
-        command = ["cargo", *cargo, *options, "--target-dir", self.home / "target"]
+        options = ["-q", "--config=build.incremental=true", "--config=profile.dev.debug=false"]
+        command = ["cargo", *cargo, *options, "--message-format=json-render-diagnostics"]
+        command += ["--target-dir", self.home / "target"]
         built = subprocess.run(command, cwd=self.tree, capture_output=True, text=True)
         if built.returncode:
             raise ValueError(f"{mutant.name if mutant else 'the source'} does not build:\n{built.stderr}")

@@ -103,7 +103,7 @@ impl<H: LabHost> Side<H> {
     }
 
     pub(super) fn take_batch(&self, most: usize) -> Option<()> {
-        let (jobs, mut taken) = (self.jobs()?, Vec::with_capacity(most));
+        let (jobs, mut taken) = (self.jobs()?, Vec::with_capacity(2 * most));
         let (call, ()) =
             self.call(|model| model.sweeping(true), || jobs.take_batch(most, &mut taken));
         let count = taken.len();
