@@ -1,5 +1,6 @@
 //! The numbers in a scenario.
 
+use crate::scenario::ScenarioError;
 use serde::{Deserialize, Serialize};
 
 /// A chance, from 0 to 100, written `15` or `"15%"`.
@@ -64,6 +65,20 @@ impl Span {
     /// The upper end, which is included.
     pub fn most(self) -> usize {
         self.most
+    }
+
+    /// Refuses the value of `key` unless it lies within `least` and `most`.
+    pub(crate) fn check(
+        self,
+        key: &'static str,
+        least: usize,
+        most: usize,
+    ) -> Result<(), ScenarioError> {
+        if self.least < least || self.most > most {
+            let cause = format!("must be from {least} to {most}");
+            return Err(ScenarioError::Value { key, cause });
+        }
+        Ok(())
     }
 }
 

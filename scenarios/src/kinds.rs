@@ -93,6 +93,56 @@ keys! {
 }
 
 keys! {
+    /// Something that an event loop, or the code on it, can do.
+    StageOperation {
+        /// An actor submits a job.
+        Submit "submit",
+        /// Start a call as a future.
+        Call "call",
+        /// Submit or call several times in a row.
+        Burst "burst",
+        /// Ask for a ticket's outcome. Some tickets are stale, and some askers are strangers.
+        Take "take",
+        /// Cancel a ticket's job, likewise.
+        Cancel "cancel",
+        /// Poll a future that was not woken.
+        Poll "poll",
+        /// Drop a future.
+        DropFuture "drop_future",
+        /// Start a future that reserves a cleanup.
+        Reserve "reserve",
+        /// Start a future that closes a resource.
+        CloseOwner "close_owner",
+        /// Drop a resource.
+        DropOwner "drop_owner",
+        /// An actor stops reading its mailbox until the loop next awaits.
+        Neglect "neglect",
+        /// A socket puts a message in an actor's mailbox.
+        Mail "mail",
+        /// An actor sets a timer, at which it cancels a job.
+        Timer "timer",
+        /// An actor stops, panics or loses its peer. Its place is used again.
+        Retire "retire",
+        /// Take one turn, and leave the woken tasks for later.
+        Turn "turn",
+        /// Run the loop for a while.
+        Serve "serve",
+        /// Run the loop until there is one more answer.
+        Await "await",
+        /// Begin a graceful drain.
+        Drain "drain",
+        /// Release or drop the attachment.
+        Detach "detach",
+        /// Another thread closes the pool's admission.
+        Close "close",
+        /// Another thread drops the service.
+        DropService "drop_service",
+        /// Let the oldest blocked call return.
+        Release "release",
+    }
+}
+
+keys! {
     /// Something that sets one job or cleanup apart from a quick one that succeeds.
     Quirk {
         /// It takes a while.

@@ -5,10 +5,12 @@ mod amount;
 mod keys;
 mod kinds;
 mod scenario;
+mod stage;
 
 pub use amount::{Percent, Span};
-pub use kinds::{FaultKind, OperationKind, Quirk};
+pub use kinds::{FaultKind, OperationKind, Quirk, StageOperation};
 pub use scenario::{Scenario, ScenarioError, Size};
+pub use stage::Stage;
 
 type Files = &'static [(&'static str, &'static str)];
 

@@ -3,6 +3,7 @@
 use crate::amount::{Percent, Span};
 use crate::keys;
 use crate::kinds::{FaultKind, OperationKind, Quirk};
+use crate::stage::Stage;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -26,6 +27,9 @@ pub struct Scenario {
     /// How often clients do each thing, as relative weights.
     #[serde(default)]
     pub operations: BTreeMap<OperationKind, u16>,
+    /// Makes each client an event loop with a service of its own, in place of `operations`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stage: Option<Stage>,
     /// The share of jobs and cleanups that have each quirk.
     #[serde(default)]
     pub work: BTreeMap<Quirk, Percent>,
@@ -66,12 +70,7 @@ impl Size {
             ("size.workers", self.workers, Self::MAX_WORKERS),
             ("size.max_jobs", self.max_jobs, Self::MAX_JOBS),
         ] {
-            if span.least() == 0 || span.most() > most {
-                return Err(ScenarioError::Value {
-                    key,
-                    cause: format!("must be from 1 to {most}"),
-                });
-            }
+            span.check(key, 1, most)?;
         }
         Ok(())
     }
@@ -140,9 +139,25 @@ impl Scenario {
         if scenario.name.trim().is_empty() {
             return refuse("name", "is empty".to_owned());
         }
-        if scenario.operations.values().all(|&weight| weight == 0) {
-            return refuse("operations", "needs a weight above 0, as in `submit = 1`".to_owned());
+        match &scenario.stage {
+            None => check_weights("operations", &scenario.operations)?,
+            Some(stage) if scenario.operations.is_empty() => stage.check(&scenario.size)?,
+            Some(_) => {
+                let cause = "cannot go with `stage`, whose own are in `stage.operations`";
+                return refuse("operations", cause.to_owned());
+            }
         }
         Ok(scenario)
     }
+}
+
+pub(crate) fn check_weights<K>(
+    key: &'static str,
+    weights: &BTreeMap<K, u16>,
+) -> Result<(), ScenarioError> {
+    if weights.values().all(|&weight| weight == 0) {
+        let cause = "needs a weight above 0, as in `submit = 1`".to_owned();
+        return Err(ScenarioError::Value { key, cause });
+    }
+    Ok(())
 }

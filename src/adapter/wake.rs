@@ -145,6 +145,17 @@ impl<H: Host> WakeReader<H> {
     pub fn host_fd(&self) -> &H::Fd {
         &self.channel.read_end
     }
+
+    /// The descriptor of any host, for a reactor, which cannot borrow it from its driver.
+    pub(crate) fn share_host_fd(&self) -> Arc<dyn AsRef<H::Fd>> {
+        self.channel.clone()
+    }
+}
+
+impl<H: Host> AsRef<H::Fd> for Channel<H> {
+    fn as_ref(&self) -> &H::Fd {
+        &self.read_end
+    }
 }
 
 /// A stretch in which the reader is awake, so that changes need no system call to reach it.

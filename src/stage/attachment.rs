@@ -9,6 +9,7 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 /// The pool's answer to a release. By the time that it exists, the pool has acknowledged the
@@ -91,8 +92,8 @@ impl<H: Host> Attachment<H> {
     }
 
     #[doc(hidden)]
-    pub fn host_fd(&self) -> &H::Fd {
-        self.wakes.host_fd()
+    pub fn share_host_fd(&self) -> Arc<dyn AsRef<H::Fd>> {
+        self.wakes.share_host_fd()
     }
 }
 

@@ -3,10 +3,12 @@
 use crate::hosts::{self, Census, LabHost};
 use crate::note::{Item, note};
 use crate::oracle::{Checked, require};
+use crate::workload::Pause;
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::TaskId;
 use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
 /// Locks the lab's own state. No guard may be held across a scheduling point.
 #[inline]
@@ -76,7 +78,16 @@ impl Holdings {
 pub(crate) struct Gate(Mutex<VecDeque<(TaskId, Item)>>);
 
 impl Gate {
-    pub(crate) fn block<H: LabHost>(&self, item: Item) {
+    /// Has the call of `item` take its time.
+    pub(crate) fn pause<H: LabHost>(&self, pause: Option<Pause>, item: Item) {
+        match pause {
+            Some(Pause::Sleep(time)) => H::sleep(time.into()),
+            Some(Pause::Block) => self.block::<H>(item),
+            None => {}
+        }
+    }
+
+    fn block<H: LabHost>(&self, item: Item) {
         let thread = H::current();
         H::note(note!(Wait, "blocks in {}", item));
         lock(&self.0).push_back((thread, item));
@@ -91,5 +102,29 @@ impl Gate {
         H::note(note!(Action, "releases {}", item));
         H::unpark(thread);
         true
+    }
+}
+
+/// The main thread's round. Whenever every other is asleep it has the run audited, with the next
+/// timer, and then does the least that lets the run go on. The last resort is `start_chore`, and
+/// the run is over when that has nothing to start.
+pub(crate) fn supervise<H: LabHost>(
+    gate: &Gate,
+    audit: impl Fn(Option<Instant>),
+    mut start_chore: impl FnMut() -> bool,
+) {
+    loop {
+        H::settle();
+        let timer = H::next_timer();
+        // On a real clock, a thread with a timer could wake in the middle of an audit.
+        if H::IS_SIMULATED || timer.is_none() {
+            audit(timer);
+        }
+        if let Some(moment) = timer {
+            H::note(note!(Action, "lets time pass"));
+            H::advance_to(moment);
+        } else if !gate.release::<H>() && !start_chore() {
+            return;
+        }
     }
 }

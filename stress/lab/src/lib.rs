@@ -6,6 +6,7 @@
 //! | `hosts` | What the pool runs on |
 //! | `services` | Performs a workload on a host |
 //! | `oracle` | Judges what the pool does |
+//! | `stage` | The workloads, the interpreter and the oracle for event loops |
 //! | `sites`, `probes`, `clauses` | The faults, the hard cases and the promises, by name |
 //! | `subject` | All of that as the engine's `Subject` |
 
@@ -19,6 +20,7 @@ mod probes;
 pub mod race;
 mod services;
 mod sites;
+mod stage;
 mod subject;
 mod workload;
 

@@ -4,7 +4,7 @@ use crate::harness::lock;
 use crate::hosts::{Conditions, LabHost, Native, Sim};
 use crate::sites::{self, Rates};
 use crate::workload::{Script, Workload};
-use crate::{HostKind, catalogue, services};
+use crate::{HostKind, catalogue, services, stage};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{
     Budget, Catalogue, Detail, Plan, Purpose, Run, Seed, Stream, Subject, Verdict, Violation,
@@ -60,6 +60,7 @@ impl Lab {
             Script::Services(script) => {
                 On::execute(conditions, move || services::run::<On>(script))
             }
+            Script::Stage(script) => On::execute(conditions, move || stage::run::<On>(script)),
         };
         if HAS_PANICKED.load(Ordering::Acquire) {
             HAS_PANICKED.store(false, Ordering::Relaxed);

@@ -3,9 +3,9 @@
 
 use super::Bench;
 use super::side::Side;
-use crate::harness::{Holdings, judge};
+use crate::harness::{Holdings, judge, supervise};
 use crate::hosts::LabHost;
-use crate::note::{Item, note};
+use crate::note::Item;
 use crate::workload::{Reading, Service, Services};
 use joggle_engine::Violation;
 use std::sync::Arc;
@@ -16,24 +16,15 @@ pub(crate) fn run<H: LabHost>(script: Services) {
     let bench = Arc::new(Bench::<H>::new(script));
     start_client(&bench, 0);
     let mut chores = 0;
-    loop {
-        H::settle();
-        let timer = H::next_timer();
-        // On a real clock, a thread with a timer could wake in the middle of an audit.
-        if H::IS_SIMULATED || timer.is_none() {
-            bench.sides().for_each(|side| side.audit(timer));
-        }
-        if let Some(moment) = timer {
-            H::note(note!(Action, "lets time pass"));
-            H::advance_to(moment);
-        } else if !bench.gate.release::<H>() {
-            let Some(chore) = next_chore(&bench) else { break };
-            let bench = Arc::clone(&bench);
-            chores += 1;
-            // On a thread of its own, since it may have to wait.
-            H::start(Item { noun: "janitor", number: chores }, move || chore.run(&bench));
-        }
-    }
+    let audit = |timer| bench.sides().for_each(|side| side.audit(timer));
+    supervise::<H>(&bench.gate, audit, || {
+        let Some(chore) = next_chore(&bench) else { return false };
+        let bench = Arc::clone(&bench);
+        chores += 1;
+        // On a thread of its own, since it may have to wait.
+        H::start(Item { noun: "janitor", number: chores }, move || chore.run(&bench));
+        true
+    });
     let clause = if bench.script.retirement.is_some() { "R5" } else { "A7" };
     for side in bench.sides() {
         drop(side.state(|state| state.token.take()));

@@ -52,11 +52,7 @@ impl<H: LabHost> Side<H> {
         // A panic destroys it while unwinding, when a second one would abort.
         let input = input.kept_by(Keeper::Lab);
 
-        match work.pause {
-            Some(Pause::Sleep(time)) => H::sleep(time.into()),
-            Some(Pause::Block) => self.gate.block::<H>(name),
-            None => {}
-        }
+        self.gate.pause::<H>(work.pause, name);
         if let Some(context) = context.filter(|_| work.token) {
             self.ask_token(job, work, context);
         }

@@ -3,9 +3,14 @@
 mod generate;
 mod ops;
 mod simplify;
+mod swarm;
 
+pub(crate) use generate::draw;
 pub(crate) use ops::{Callback, Claiming, Moment, Op, Pause, Service, Target, Ticks, Work};
+pub(crate) use simplify::Nth;
+pub(crate) use swarm::Swarm;
 
+use crate::stage::Stages;
 use joggle_scenarios::{FaultKind, Percent, Size};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
@@ -26,6 +31,8 @@ pub(crate) struct Workload {
 pub(crate) enum Script {
     /// Client threads that call the pool and the retirement service.
     Services(Services),
+    /// Event loops, each with a service attached.
+    Stage(Stages),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -75,6 +82,7 @@ impl Workload {
         within("pipe_capacity", self.pipe_capacity, Self::MAX_PIPE)?;
         match &self.script {
             Script::Services(services) => services.check(),
+            Script::Stage(stages) => stages.check(),
         }
     }
 
@@ -82,6 +90,7 @@ impl Workload {
     pub(crate) fn size(&self) -> u64 {
         match &self.script {
             Script::Services(services) => services.size(),
+            Script::Stage(stages) => stages.size(),
         }
     }
 
@@ -89,6 +98,7 @@ impl Workload {
     pub(crate) fn listeners(&self) -> u64 {
         match &self.script {
             Script::Services(services) => services.clients.len() as u64,
+            Script::Stage(_) => 1,
         }
     }
 }

@@ -40,6 +40,7 @@ impl Workload {
         let (mut simpler, nth) = (self.clone(), &mut Nth(nth));
         let edited = match &mut simpler.script {
             Script::Services(services) => services.simplify(nth),
+            Script::Stage(stages) => stages.simplify(nth),
         };
         (edited || nth.remove(&mut simpler.faults, 1) || nth.set(&mut simpler.pipe_capacity, 1))
             .then_some(simpler)
@@ -106,7 +107,7 @@ impl Op {
 }
 
 impl Work {
-    fn simplify(&mut self, nth: &mut Nth) -> bool {
+    pub(crate) fn simplify(&mut self, nth: &mut Nth) -> bool {
         nth.set(&mut self.callback, None)
             || nth.set(&mut self.pause, None)
             || nth.set(&mut self.deadline, None)

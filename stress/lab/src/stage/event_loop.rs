@@ -1,0 +1,122 @@
+//! One event loop. It sleeps with no timeout unless the script gives it one, so a lost wake is a
+//! hang and not a delay.
+
+use super::actors::Cast;
+use super::futures::{Resource, Spawned};
+use super::lane::Lane;
+use super::oracle::Doing;
+use super::pump::Pump;
+use super::script::Op;
+use super::start::{Cleanups, Jobs, Port};
+use crate::harness::without_allocating;
+use crate::hosts::LabHost;
+use crate::note::note;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+pub(super) struct EventLoop<H: LabHost> {
+    pub(super) lane: Arc<Lane<H>>,
+    pub(super) pump: Pump<H>,
+    port: Port<H>,
+    pub(super) cast: Cast<H>,
+    /// Oldest first.
+    pub(super) futures: Vec<Spawned<H>>,
+    pub(super) resources: Vec<Resource<H>>,
+}
+
+impl<H: LabHost> EventLoop<H> {
+    pub(super) fn run(lane: &Arc<Lane<H>>, ops: &[Op]) {
+        let thread = H::current();
+        lane.model(|model| model.thread = Some(thread));
+        if let Some((attachment, port)) = lane.start() {
+            let mut this = Self {
+                lane: Arc::clone(lane),
+                pump: Pump::new(lane, attachment),
+                port,
+                cast: Cast::default(),
+                futures: Vec::new(),
+                resources: Vec::new(),
+            };
+            let stage = this.jobs().cloned();
+            let call_back: Rc<dyn Fn()> = Rc::new(move || _ = stage.as_ref().map(Jobs::is_retired));
+            lane.set_call_back(&call_back);
+            ops.iter().for_each(|&op| _ = this.perform(op));
+            this.finish();
+            H::note(note!(Action, "drops all that is left of the stage"));
+            without_allocating::<H, _>(|| drop((this, call_back)));
+        }
+        lane.model(|model| model.doing = Doing::Gone);
+    }
+
+    pub(super) fn jobs(&self) -> Option<&Jobs<H>> {
+        if let Port::Jobs(jobs) = &self.port { Some(jobs) } else { None }
+    }
+
+    pub(super) fn cleanups(&self) -> Option<&Cleanups<H>> {
+        if let Port::Cleanups(cleanups) = &self.port { Some(cleanups) } else { None }
+    }
+
+    /// Gives `None` if the operation had nothing to act on.
+    fn perform(&mut self, op: Op) -> Option<()> {
+        match op {
+            Op::Submit { actor, task, reaction } => self.submit(actor, task, reaction)?,
+            Op::Call { actor, task, manner } => self.call(actor, task, manner)?,
+            Op::Ask { actor, target, cancel } => self.ask_about(actor, target, cancel)?,
+            Op::Poll(back) => _ = self.poll(self.future_at(back)?),
+            Op::DropFuture(back) => self.drop_future(self.future_at(back)?),
+            Op::Reserve(work) => self.reserve(work)?,
+            Op::CloseOwner { back, polled } => self.close(back, polled)?,
+            Op::DropOwner(back) => self.drop_resource(back)?,
+            Op::Neglect(actor) => self.neglect(actor)?,
+            Op::Mail(actor) => self.mail(actor)?,
+            Op::Timer(actor, time) => self.set_timer(actor, time.into())?,
+            Op::Retire(actor, exit) => self.retire(actor, exit)?,
+            Op::Turn => {
+                self.sleep(Some(Duration::ZERO));
+                self.turn(false);
+            }
+            Op::Serve(time) => self.serve(Some(H::now() + time.into()), &|_| false),
+            Op::Await => self.await_answer()?,
+            Op::Drain(time) => self.drain(H::now() + time.into())?,
+            Op::Detach { by_drop } => self.detach(by_drop)?,
+            Op::Close => self.jobs().and_then(|_| self.lane.stop_service(false))?,
+            Op::DropService => self.lane.stop_service(true)?,
+            Op::Release => self.lane.gate.release::<H>().then_some(())?,
+        }
+        Some(())
+    }
+
+    /// Sees a drain through, or else waits for every answer.
+    fn finish(&mut self) {
+        if self.lane.model(|model| model.is_draining()) {
+            self.serve(None, &|this| !this.lane.model(|model| model.is_draining()));
+        }
+        while self.await_answer().or_else(|| self.drop_resource(0)).is_some() {}
+        self.detach(true);
+    }
+
+    fn await_answer(&mut self) -> Option<()> {
+        let answers = self.lane.model(|model| model.expects_answer().then_some(model.answers))?;
+        H::note(note!(Action, "awaits an answer"));
+        self.attend_to_mailboxes();
+        self.serve(None, &|this| {
+            this.lane.model(|it| it.answers > answers || !it.expects_answer())
+        });
+        Some(())
+    }
+
+    fn serve(&mut self, until: Option<Instant>, is_done: &dyn Fn(&Self) -> bool) {
+        loop {
+            self.fire_timers();
+            while self.run_actors() | self.run_futures() {}
+            let now = H::now();
+            if is_done(self) || until.is_some_and(|until| until <= now) {
+                return;
+            }
+            let next = until.into_iter().chain(self.cast.next_timer()).min();
+            self.sleep(next.map(|next| next.saturating_duration_since(now)));
+            self.turn(false);
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! A job fails if and only if it goes over a limit or cannot have its memory, and alone (S8).
+
+use super::{Ending, Fate, Got, Job, Model, Route, Run};
+use crate::oracle::{Checked, require};
+use crate::probes::Probe;
+use crate::stage::script::Manner;
+use joggle_pool::ResourceError::{self, BufferTooSmall, InputOverBudget, OutOfMemory};
+use joggle_pool::stage::Reason;
+
+/// Judges a fallible allocation that brings what a job holds to `bytes`.
+pub(in crate::stage) fn check_metered(
+    bytes: u8,
+    limit: u8,
+    over: ResourceError,
+    got: Option<ResourceError>,
+) -> Checked {
+    let is_right = match got {
+        None => bytes <= limit,
+        Some(OutOfMemory) => (1..=limit).contains(&bytes),
+        Some(error) => error == over && bytes > limit,
+    };
+    require!(
+        is_right,
+        "S8",
+        "wrong-budget",
+        "With a budget of {limit}, a job that asked for {bytes} bytes was told: {}.",
+        got.map_or("yes".to_owned(), |error| error.to_string())
+    );
+    Ok(())
+}
+
+impl Model {
+    /// Whether the stage may need memory to take one more step with `job`.
+    pub(in crate::stage) fn may_allocate(&self, job: Job) -> bool {
+        matches!(self[job].route, Route::Call(Manner::AppendTo(_))) || self.is_crowded()
+    }
+
+    /// Whether there are more waiters than the stage made records for when it started.
+    fn is_crowded(&self) -> bool {
+        self.count(|entry| entry.fate == Fate::Wanted) > self.build.shape.max_jobs
+    }
+
+    pub(super) fn is_over_budget(&self, job: Job, got: Got) -> bool {
+        self[job].task.bytes.input > self.build.budget.input
+            && got == Got::Failed(Reason::Resource(InputOverBudget), Some(job))
+    }
+
+    pub(super) fn check_input_budget(&self, job: Job, got: Got) -> Checked {
+        let name = self.name(job);
+        require!(
+            self[job].task.bytes.input <= self.build.budget.input || self.is_over_budget(job, got),
+            "S8",
+            "input-over-budget",
+            "The input of {name} is over its budget, and was not refused for that."
+        );
+        Ok(())
+    }
+
+    /// A buffer that held `zeros` zeros has had `copied` bytes put in it. Only a call that gave an
+    /// output may have changed it, and then by exactly the bytes that were `due`.
+    pub(in crate::stage) fn check_buffer(
+        &self,
+        job: Job,
+        got: Got,
+        (copied, due): (usize, &[u8]),
+        (buffer, zeros): (&[u8], usize),
+    ) -> Checked {
+        let has_output = matches!(got, Got::Returned { ending: Ending::Output, .. });
+        let (due, name) = (if has_output { due } else { &[] }, self.name(job));
+        let expected = match self[job].route {
+            Route::Call(Manner::AppendTo(_)) => [&vec![0; zeros], due].concat(),
+            _ => [due, &vec![0; zeros.saturating_sub(due.len())]].concat(),
+        };
+        require!(
+            buffer == expected && copied == due.len(),
+            "S6",
+            "wrong-bytes",
+            "The caller's buffer does not hold what {name} handed over, and that alone."
+        );
+        Ok(())
+    }
+
+    /// Whether `error` has a cause. The input comes back from a job that was not admitted.
+    pub(super) fn explain(&mut self, job: Job, error: ResourceError, is_refused: bool) -> bool {
+        let entry = &self[job];
+        let is_tight = |room: u8| room < entry.task.bytes.output;
+        let (has_cause, probe) = match (entry.run, error, entry.route) {
+            (Run::Ended(Ending::Failed(cause)), ..) => {
+                self.reached.mark(Probe::OverBudget, error != OutOfMemory);
+                return cause == error;
+            }
+            (Run::Unstarted, InputOverBudget, _) => {
+                (entry.task.bytes.input > self.build.budget.input && is_refused, Probe::OverBudget)
+            }
+            (Run::Ended(Ending::Output), BufferTooSmall, Route::Call(Manner::CopyTo(room)))
+            | (Run::Ended(Ending::Output), OutOfMemory, Route::Call(Manner::AppendTo(room))) => {
+                (is_tight(room), Probe::HandOverFailed)
+            }
+            (_, OutOfMemory, route) => {
+                let is_unsent = is_refused || matches!(route, Route::Reserve | Route::Close);
+                (is_unsent && self.is_crowded(), Probe::NoRecord)
+            }
+            _ => return false,
+        };
+        self.refusals += usize::from(error == OutOfMemory);
+        self.reach(probe);
+        has_cause
+    }
+}

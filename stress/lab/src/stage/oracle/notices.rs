@@ -1,0 +1,91 @@
+//! Each job has one notice, which goes to its own owner and waits its turn if it must (S3, S4).
+
+use super::{Fate, Job, Model, Run, Tenant, Word};
+use crate::oracle::{Checked, require};
+use crate::probes::Probe;
+use joggle_pool::stage::{Notice, Ticket};
+use std::time::Instant;
+
+impl Model {
+    /// A turn offers a notice to a mailbox.
+    pub(in crate::stage) fn offered(&mut self, notice: Notice, now: Instant) -> Checked<Job> {
+        let job = self.check_news(notice.ticket, now)?;
+        let (name, tenant) = (self.name(job), self[job].tenant);
+        require!(
+            self.tenancies[tenant.0].id == Some(notice.owner),
+            "S4",
+            "wrong-owner",
+            "The notice of {name} is addressed to another owner."
+        );
+        require!(
+            self.refused_notice(tenant).is_none(),
+            "S3",
+            "notice-overtakes",
+            "The notice of {name} was offered while one of its owner's is held back."
+        );
+        self.entries[job.0].word = Word::Told;
+        self.turns.count_notice();
+        Ok(job)
+    }
+
+    pub(in crate::stage) fn mailbox_was_full(&mut self, job: Job) {
+        self.entries[job.0].word = Word::Refused;
+        self.reach(Probe::MailboxFull);
+    }
+
+    /// An actor has asked for its oldest notice that was held back.
+    pub(in crate::stage) fn collected(
+        &mut self,
+        tenant: Tenant,
+        ticket: Option<Ticket>,
+        now: Instant,
+    ) -> Checked<Option<Job>> {
+        let job = ticket.map(|ticket| self.check_news(ticket, now)).transpose()?;
+        if let Some(first) = self.refused_notice(tenant) {
+            let name = self.name(first);
+            require!(
+                job == Some(first),
+                "S3",
+                "notice-dropped",
+                "A full mailbox refused the notice of {name}, and that was not the next to come."
+            );
+        }
+        let Some(job) = job else { return Ok(None) };
+        let (name, is_own) = (self.name(job), self[job].tenant == tenant);
+        require!(is_own, "S4", "wrong-owner", "Another owner got the notice of {name}.");
+        self.entries[job.0].word = Word::Told;
+        Ok(Some(job))
+    }
+
+    pub(in crate::stage) fn tenant(&self, job: Job) -> Tenant {
+        self[job].tenant
+    }
+
+    pub(super) fn holder(&self, ticket: Ticket) -> Option<Job> {
+        self.jobs().rev().find(|(_, entry)| entry.ticket == Some(ticket)).map(|(job, _)| job)
+    }
+
+    fn refused_notice(&self, tenant: Tenant) -> Option<Job> {
+        let is_held = |it: &super::Entry| it.word == Word::Refused && it.fate == Fate::Wanted;
+        self.jobs().find(|(_, entry)| entry.tenant == tenant && is_held(entry)).map(|(job, _)| job)
+    }
+
+    fn check_news(&self, ticket: Ticket, now: Instant) -> Checked<Job> {
+        let job = self.holder(ticket);
+        require!(job.is_some(), "S3", "unknown-ticket", "A notice has a ticket that nobody got.");
+        let job = job.expect("that was just required");
+        let (name, entry) = (self.name(job), &self[job]);
+        let clause = if let Fate::Abandoned(why) = entry.fate { why.clause() } else { "S3" };
+        require!(
+            entry.fate == Fate::Wanted,
+            clause,
+            "notice-for-nobody",
+            "The notice of {name} came when nobody waited for it any more."
+        );
+        require!(entry.word != Word::Told, "S3", "second-notice", "{name} had a second notice.");
+        let is_overdue = entry.deadline.is_some_and(|deadline| deadline <= now);
+        let is_over = matches!(entry.run, Run::Ended(_)) || is_overdue || self.halting;
+        require!(is_over, "S3", "early-notice", "The notice of {name} came before its end.");
+        Ok(job)
+    }
+}

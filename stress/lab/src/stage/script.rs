@@ -1,0 +1,154 @@
+//! What the event loops of one run do. This is part of a record, so its names are a format.
+
+use crate::workload::{Service, Shape, Target, Ticks, Work, is_default, within};
+use joggle_scenarios::{Size, Stage};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Stages {
+    pub(super) loops: Vec<Loop>,
+}
+
+/// One event loop, with the service that is attached to it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Loop {
+    pub(super) build: Build,
+    pub(super) ops: Vec<Op>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Build {
+    pub(super) service: Service,
+    pub(super) shape: Shape,
+    /// Whether a `Driver` takes the turns, and not the loop itself.
+    pub(super) driven: bool,
+    pub(super) quota: u8,
+    pub(super) mailbox: u8,
+    pub(super) timers: u8,
+    pub(super) budget: Bytes,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Bytes {
+    pub(super) input: u8,
+    pub(super) scratch: u8,
+    pub(super) output: u8,
+}
+
+/// What a job does. The default is to succeed at once, with no bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct Task {
+    /// Its `callback` is not used: on the stage, every waker and destructor calls back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) work: Work,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) bytes: Bytes,
+    /// Whether the input and the output are allocated in the ordinary way, and measured afterwards.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(super) unmetered: bool,
+}
+
+/// How a call is awaited.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Manner {
+    Plain,
+    OrRefuse,
+    /// Into a buffer of this length.
+    CopyTo(u8),
+    /// Into a buffer with this much to spare.
+    AppendTo(u8),
+}
+
+/// What an actor does with a notice in the middle of the turn that offers it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Reaction {
+    Take,
+    Resubmit,
+    Retire(Exit),
+}
+
+/// How an actor ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Exit {
+    /// Its futures live on, and must hear of it.
+    Stop,
+    /// Unwinding drops its futures, and then its owner.
+    Panic,
+    /// Its owner goes first, and then its futures.
+    Disconnect,
+}
+
+/// The place of an actor. Using an empty one starts a new actor there.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Place(pub(super) u8);
+
+/// Each makes sense whatever came before it. Futures and resources are counted back from the newest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(super) enum Op {
+    Submit {
+        actor: Place,
+        task: Task,
+        reaction: Option<Reaction>,
+    },
+    /// With no actor, the job is the stage's own.
+    Call {
+        actor: Option<Place>,
+        task: Task,
+        manner: Manner,
+    },
+    /// Takes or cancels by a ticket. With no actor, its own owner asks, even if that has retired.
+    Ask {
+        actor: Option<Place>,
+        target: Target,
+        cancel: bool,
+    },
+    Poll(u8),
+    DropFuture(u8),
+    Reserve(Work),
+    /// Unless it is `polled`, the future is dropped at once.
+    CloseOwner {
+        back: u8,
+        polled: bool,
+    },
+    DropOwner(u8),
+    Neglect(Place),
+    Mail(Place),
+    Timer(Place, Ticks),
+    Retire(Place, Exit),
+    Turn,
+    Serve(Ticks),
+    Await,
+    Drain(Ticks),
+    Detach {
+        by_drop: bool,
+    },
+    Close,
+    DropService,
+    Release,
+}
+
+impl Stages {
+    pub(crate) fn size(&self) -> u64 {
+        self.loops.iter().map(|it| 4 + 2 * it.build.shape.workers + 3 * it.ops.len()).sum::<usize>()
+            as u64
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        within("loops", self.loops.len(), Size::MAX_CLIENTS)?;
+        self.loops.iter().try_for_each(|Loop { build, ops }| {
+            within("ops", ops.len().max(1), Stage::MAX_OPERATIONS)?;
+            within("quota", build.quota.into(), Stage::MAX_COUNT)?;
+            within("mailbox", build.mailbox.into(), Stage::MAX_COUNT)?;
+            build.shape.check()
+        })
+    }
+}
