@@ -149,7 +149,7 @@ test("markup and control characters stay text", async () => {
 });
 
 test("the baseline's page plots a planted leak", async () => {
-  const words = ["baseline", "check", "--cycles=500", "--plant=bytes"];
+  const words = ["baseline", "check", "--only=pool-clean", "--cycles=500", "--plant=bytes"];
   await visit(joggle(1, "baseline", ...words).page, "baseline", async (page) => {
     const captions = (await texts(page, "section:first-of-type figcaption")).join();
     for (const gauge of [/threads/, /descriptors/, /bytes/]) assert.match(captions, gauge);

@@ -2,11 +2,11 @@
 
 use crate::digest::Digest;
 use crate::files::{self, FileError};
+use crate::json::Json;
 use crate::plan::Plan;
 use crate::seed::Seed;
 use crate::subject::Violation;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use std::hash::Hasher;
 use std::path::{Path, PathBuf};
 
@@ -35,7 +35,7 @@ pub struct Record {
     /// The fingerprint of the failing run. Without one, the plan is not known to repeat it.
     pub digest: Option<Digest>,
     /// The operations, in the subject's own form.
-    pub workload: Value,
+    pub workload: Json,
     /// The choices and faults.
     pub plan: Plan,
 }
@@ -47,8 +47,6 @@ impl Record {
     pub const VERSION: u32 = 1;
     /// The largest record file.
     pub const MAX_BYTES: u64 = 256 << 20;
-    /// How deep a workload may nest. A worker's parser must take it inside a request.
-    const MAX_DEPTH: usize = 64;
 
     /// What the record says broke.
     pub fn violation(&self) -> Violation {
@@ -57,11 +55,7 @@ impl Record {
 
     /// Reads a record from its text.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let record: Self = files::parse_versioned(text, Self::FORMAT, Self::VERSION)?;
-        if depth(&record.workload) > Self::MAX_DEPTH {
-            return Err(format!("workload: it is nested more than {} deep", Self::MAX_DEPTH));
-        }
-        Ok(record)
+        files::parse_versioned(text, Self::FORMAT, Self::VERSION)
     }
 
     /// Reads a record file.
@@ -101,12 +95,4 @@ fn fold(pretty: &str) -> String {
         text.push(if folding.is_some() { ' ' } else { '\n' });
     }
     text
-}
-
-fn depth(value: &Value) -> usize {
-    match value {
-        Value::Array(items) => 1 + items.iter().map(depth).fold(0, usize::max),
-        Value::Object(fields) => 1 + fields.values().map(depth).fold(0, usize::max),
-        _ => 0,
-    }
 }

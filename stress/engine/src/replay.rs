@@ -45,14 +45,7 @@ pub struct Replayed {
 
 /// Replays `record`. The error says what is wrong with its workload.
 pub fn replay<S: Subject>(subject: &mut S, record: &Record) -> Result<Replayed, String> {
-    let workload: S::Workload =
-        serde_path_to_error::deserialize(&record.workload).map_err(|error| {
-            match error.path().to_string().as_str() {
-                "." => format!("workload: {}", error.inner()),
-                path if path.starts_with('[') => format!("workload{error}"),
-                _ => format!("workload.{error}"),
-            }
-        })?;
+    let workload: S::Workload = record.workload.read("workload")?;
     subject.validate(&workload).map_err(|cause| format!("workload: {cause}"))?;
 
     let mut run = subject.simulate(&workload, &record.plan, Detail::Trace);

@@ -1,6 +1,7 @@
 //! Turns a failure into the makings of a record, in a worker.
 
 use super::protocol::{Explained, Failure, Mode, Series};
+use crate::json::Json;
 use crate::plan::Plan;
 use crate::shrink::Search;
 use crate::subject::{Detail, Subject, Violation};
@@ -36,7 +37,7 @@ pub(super) fn describe<S: Subject>(
     Ok(Explained {
         scenario: subject.scenario(series.seed_at(failure.key.position)),
         violation: failure.violation,
-        workload: serde_json::to_value(workload)?,
+        workload: Json::of(&workload)?,
         plan,
         digest: None,
         steps: trace.steps.len() as u64,
@@ -65,7 +66,7 @@ pub(super) fn shrink<S: Subject>(
     Ok(Explained {
         scenario: subject.scenario(series.seed_at(failure.key.position)),
         violation,
-        workload: serde_json::to_value(case.workload)?,
+        workload: Json::of(&case.workload)?,
         plan: case.plan,
         digest: Some(run.digest),
         steps: run.steps,

@@ -2,6 +2,7 @@
 
 use crate::catalogue::{Catalogue, Coverage};
 use crate::digest::Digest;
+use crate::json::Json;
 use crate::plan::Plan;
 use crate::record::Record;
 use crate::seed::Seed;
@@ -143,7 +144,7 @@ pub(super) struct Batch {
 pub(super) struct Explained {
     pub(super) scenario: String,
     pub(super) violation: Violation,
-    pub(super) workload: serde_json::Value,
+    pub(super) workload: Json,
     pub(super) plan: Plan,
     /// Present if the plan has been seen to repeat the failure.
     pub(super) digest: Option<Digest>,

@@ -10,6 +10,7 @@ use crate::seed::Seed;
 use crate::subject::{Detail, Effort, Run, Subject};
 use nix::fcntl::{FcntlArg, FdFlag, fcntl};
 use serde::de::DeserializeOwned;
+use serde_json::value::to_raw_value;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
@@ -41,16 +42,14 @@ pub fn serve<Setup: DeserializeOwned, S: Subject>(make: impl FnOnce(Setup) -> S)
     for line in lines {
         let subject = &mut subject;
         let answer = match serde_json::from_str(&line?)? {
-            Request::Runs(hand) => {
-                serde_json::to_value(batch::run(subject, &beacon, &mut reported, hand))
-            }
+            Request::Runs(hand) => to_raw_value(&batch::run(subject, &beacon, &mut reported, hand)),
             Request::Explain(series, failure) => {
-                serde_json::to_value(explain::shrink(subject, series, failure)?)
+                to_raw_value(&explain::shrink(subject, series, failure)?)
             }
             Request::Describe(series, failure) => {
-                serde_json::to_value(explain::describe(subject, series, failure)?)
+                to_raw_value(&explain::describe(subject, series, failure)?)
             }
-            Request::Replay(record) => serde_json::to_value(replay(subject, &record)),
+            Request::Replay(record) => to_raw_value(&replay(subject, &record)),
         }?;
         let spent = subject.is_spent();
         send(&socket, &Reply { answer, spent })?;

@@ -45,7 +45,7 @@ proptest! {
             cause: text.clone(),
             message: text.clone(),
             digest: exact.then(|| format!("{word:x}").try_into().unwrap()),
-            workload: json!({ &text: [[word, -1], [], {}, { "a": [text, { "b": null }] }] }),
+            workload: Json::of(&json!({ &text: [[word, -1], [], {}, { "a": [text, { "b": null }] }] })).unwrap(),
             plan,
             ..Record::parse(RECORD).unwrap()
         };
@@ -92,12 +92,12 @@ fn a_byte_order_mark_and_crlf_change_nothing() {
 
 #[test]
 fn a_wrong_file_is_refused_with_its_key_or_line() {
-    let nested = format!("\"workload\": [{}{}, ", "[".repeat(125), "]".repeat(125));
+    let nested = format!("\"workload\": [{}{}, ", "[".repeat(127), "]".repeat(127));
     for (text, words) in [
         (RECORD.replace("\"version\": 1", "\"version\": 2, \"new\": 0"), "version: it is 2"),
         (RECORD.replace("\"cause\"", "\"couse\""), "unknown field `couse`"),
         (RECORD.replace("\"pick\"", "\"pluck\""), "plan.schedule.scripted[0].pluck"),
-        (RECORD.replace("\"workload\": [", &nested), "workload: it is nested more than 64 deep"),
+        (RECORD.replace("\"workload\": [", &nested), "workload: recursion limit exceeded at line"),
         (RECORD.to_owned() + RECORD, "trailing characters at line"),
         (RECORD[..RECORD.len() / 2].to_owned(), "EOF while parsing"),
         (SUMMARY.to_owned(), "it is \"joggle-summary\", where \"joggle-record\""),

@@ -4,7 +4,7 @@ use crate::support::Lab;
 use crate::toy::{Bug, MOST_TASKS, Toy};
 use joggle_engine::campaign::ReplayError;
 use joggle_engine::replay::replay;
-use joggle_engine::{Record, Verdict};
+use joggle_engine::{Json, Record, Verdict};
 use serde_json::json;
 
 #[test]
@@ -53,6 +53,7 @@ fn a_wrong_workload_is_bad_input_and_names_its_key() {
         (json!("tasks"), "workload: invalid type"),
         (json!(vec![["Add"]; MOST_TASKS + 1]), "workload: it has too many tasks"),
     ] {
+        let workload = Json::of(&workload).unwrap();
         let error = lab.launcher.replay(&Record { workload, ..record.clone() }).unwrap_err();
         assert!(matches!(&error, ReplayError::BadRecord(why) if why.starts_with(words)), "{error}");
     }

@@ -80,9 +80,9 @@ impl Marked {
 
     /// Runs a record in this very process, which then ends. Returns only if it cannot.
     pub(super) fn perform_here(self, record: &Record, audience: Audience) -> String {
-        match (&self.forker, Workload::deserialize(&record.workload)) {
+        match (&self.forker, record.workload.read::<Workload>("workload")) {
             (Err(why), _) => why.clone(),
-            (_, Err(error)) => format!("the record's workload: {error}"),
+            (_, Err(error)) => format!("the record's {error}"),
             (_, Ok(workload)) => {
                 run::perform(&self.brief(workload.entropy, &record.plan, Detail::Trace), audience)
             }

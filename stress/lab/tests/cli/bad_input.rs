@@ -118,6 +118,8 @@ fn input_past_a_limit_is_refused_under_a_cap_on_memory_and_time() {
     let here = Folder::new();
     File::create(here.join("huge.json")).unwrap().set_len(8 << 30).unwrap();
     here.write("deep.json", format!("{{\"workload\": {}", "[".repeat(1 << 20)));
+    let operations = format!("{}{{ \"submit\"", "\"expire\",".repeat(1_000_000));
+    here.write("long.json", RECORD.replace("{ \"submit\"", &operations));
     for key in ["clients", "operations", "workers", "max_jobs"] {
         here.write(&format!("{key}.toml"), format!("{LEAST}[size]\n{key} = [1, 4_000_000_000]"));
     }
@@ -128,6 +130,7 @@ fn input_past_a_limit_is_refused_under_a_cap_on_memory_and_time() {
         ("stress --scenario workers.toml", "size.workers"),
         ("stress --scenario max_jobs.toml", "size.max_jobs"),
         ("replay huge.json", "larger than the limit"),
+        ("replay long.json", "must be from 1 to 1000000"),
         ("replay deep.json", "deep.json"),
         ("report huge.json", "larger than the limit"),
     ] {

@@ -85,6 +85,13 @@ fn a_replay_says_whether_the_record_still_fits() {
 }
 
 #[test]
+fn a_record_of_version_1_still_replays() {
+    let here = Folder::new();
+    here.write("record.json", RECORD);
+    here.joggle("replay record.json").exits(1).prints("FAILED again");
+}
+
+#[test]
 fn a_name_with_markup_and_control_characters_stays_text() {
     let here = Folder::new();
     let name = r#"name = "<img src=x>\u001b[2J\n::error::""#;

@@ -11,6 +11,8 @@ pub const JOGGLE: &str = env!("CARGO_BIN_EXE_joggle");
 pub const CANARY: &str = "stress --scenario canary --seed 1 --runs 50";
 /// A campaign that passes.
 pub const QUICK: &str = "stress --scenario mixed --seed 1 --runs 50";
+/// A record of the canary, at version 1 of the format.
+pub const RECORD: &str = include_str!("record-1.json");
 /// A scenario to add to.
 pub const LEAST: &str = "version = 1\nname = 'least'\n[operations]\nsubmit = 1\n";
 

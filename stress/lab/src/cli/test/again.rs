@@ -23,8 +23,12 @@ pub struct Recorded(MarkedTest);
 impl Recorded {
     /// Builds the test from the sources as they are now.
     pub fn build(record: &Record) -> Result<Self, Error> {
-        let Origin { build, test } = Origin::deserialize(&record.workload["origin"])
-            .map_err(|error| Error::bad_input(format!("the record's workload.origin: {error}")))?;
+        #[derive(Deserialize)]
+        struct Workload {
+            origin: Origin,
+        }
+        let workload = record.workload.read("the record's workload").map_err(Error::bad_input)?;
+        let Workload { origin: Origin { build, test } } = workload;
         let tests = locate(build, &test)?.marked_tests().map_err(Error::bad_input)?;
         let found = tests.into_iter().find(|marked| marked.name == test);
         found.map(Self).ok_or_else(|| {
