@@ -25,7 +25,7 @@ pub(crate) struct Lead {
 pub(super) struct Wake {
     /// Some change that owes a wake came after this.
     owed: Option<Tick>,
-    /// When the reader's last turn was over.
+    /// When the reader was last told of a change.
     looked: Option<Tick>,
     lead: Option<Lead>,
     waiters: Vec<(TaskId, Want)>,
@@ -56,7 +56,8 @@ impl Model {
         Ok(())
     }
 
-    pub(crate) fn turn_is_over(&mut self) {
+    /// The reader has drained, or its turn has said that something changed.
+    pub(crate) fn told_of_change(&mut self) {
         self.wake.looked = Some(self.next_tick());
     }
 

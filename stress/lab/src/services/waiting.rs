@@ -80,15 +80,15 @@ impl<H: LabHost> Side<H> {
                 state.model.waiting(thread, Some(want));
                 Some(next)
             })?;
-            let done = match next {
-                Move::LookAgain => false,
+            let done = matches!(next, Move::Lead(_));
+            match next {
+                Move::LookAgain => {}
                 Move::Lead(reader) => self.lead(reader, port, &mut is_done),
                 Move::Follow => {
                     H::note(note!(Wait, "waits for the reader's next turn"));
                     H::park("the reader of the wake descriptor");
-                    false
                 }
-            };
+            }
             self.model(|model| model.waiting(thread, None));
             if done {
                 return Some(());
@@ -96,68 +96,72 @@ impl<H: LabHost> Side<H> {
         }
     }
 
-    /// One round of an event loop, which sleeps until the next deadline at most (L9).
-    fn lead(&self, reader: WakeReader<H>, port: &Port<H>, is_done: impl FnMut() -> bool) -> bool {
-        let Some(jobs) = self.has_deadlines.then(|| port.clone().into_jobs()).flatten() else {
-            return self.read(reader, None, true, is_done).unwrap_or(false);
-        };
-        let (_, deadline) = self.call(|_| (), || jobs.next_deadline());
-        self.returned(|_| Ok(()));
-        self.read(reader, deadline, true, is_done).unwrap_or_else(|| {
-            self.expire(&jobs);
-            false
-        })
+    /// An event loop. It looks only when it has been told to, and sleeps until the next deadline
+    /// at most (L9).
+    fn lead(&self, mut reader: WakeReader<H>, port: &Port<H>, mut is_done: impl FnMut() -> bool) {
+        let jobs = self.has_deadlines.then(|| port.clone().into_jobs()).flatten();
+        loop {
+            let deadline = jobs.as_ref().and_then(|jobs| {
+                let (_, deadline) = self.call(|_| (), || jobs.next_deadline());
+                self.returned(|_| Ok(deadline))
+            });
+            match (self.read(&mut reader, deadline, true, &mut is_done), &jobs) {
+                (Some(true), _) => return self.give_back(reader),
+                (None, Some(jobs)) => _ = self.expire(jobs),
+                _ => {}
+            }
+        }
     }
 
     pub(super) fn poll(&self, timeout: Duration) -> Option<()> {
-        let reader = self.state(|state| state.listeners.lend())?;
-        self.read(reader, Some(H::now() + timeout), false, || true);
+        let mut reader = self.state(|state| state.listeners.lend())?;
+        self.read(&mut reader, Some(H::now() + timeout), false, &mut || true);
+        self.give_back(reader);
         Some(())
     }
 
-    /// Waits, has a turn and gives the reader back. Says whether `is_done`, or `None` on a timeout.
+    /// One of the followers, if there are any, takes over.
+    fn give_back(&self, reader: WakeReader<H>) {
+        self.state(|state| {
+            (state.listeners.reader, state.listeners.is_lent) = (Some(reader), false);
+            state.listeners.tell_followers();
+        });
+    }
+
+    /// Waits and has a turn. Says whether `is_done`, or `None` on a timeout.
     fn read(
         &self,
-        mut reader: WakeReader<H>,
+        reader: &mut WakeReader<H>,
         until: Option<Instant>,
         watches_deadlines: bool,
-        is_done: impl FnMut() -> bool,
+        is_done: &mut dyn FnMut() -> bool,
     ) -> Option<bool> {
         let now = H::now();
         let due = until.map(|until| until.max(now));
         self.model(|model| model.leading(Lead { due, watches_deadlines }));
-        let turn = without_allocating::<H, _>(|| reader.wait(due.map(|due| due - now)));
+        let mut turn = without_allocating::<H, _>(|| reader.wait(due.map(|due| due - now)));
         if turn.is_none() {
             H::note(note!(Action, "times out"));
         }
         self.check(|model| model.woke(H::now(), turn.is_none()));
-        let done = turn.map(|turn| self.take_turn(turn, is_done));
-        self.state(|state| {
-            if done.is_some() {
-                state.model.turn_is_over();
+        turn.as_ref()?;
+        loop {
+            self.model(|model| model.told_of_change());
+            if self.reading == Reading::Brief {
+                without_allocating::<H, _>(|| turn = None);
             }
-            (state.listeners.reader, state.listeners.is_lent) = (Some(reader), false);
-            state.listeners.tell_followers();
-        });
-        done
-    }
-
-    fn take_turn(&self, mut turn: Turn<'_, H>, mut is_done: impl FnMut() -> bool) -> bool {
-        let mut done = false;
-        while self.reading != Reading::Brief && !done {
             self.state(|state| state.listeners.tell_followers());
-            done = is_done();
-            let has_changed = || match self.reading {
+            let done = is_done();
+            let has_changed = |turn: &mut Turn<'_, H>| match self.reading {
                 Reading::Lingering => turn.linger(),
                 _ => turn.changed(),
             };
-            if done || !without_allocating::<H, _>(has_changed) {
-                break;
+            if done || !without_allocating::<H, _>(|| turn.as_mut().is_some_and(has_changed)) {
+                without_allocating::<H, _>(|| drop(turn));
+                return Some(done);
             }
             self.reach(Probe::WakeInTurn);
         }
-        without_allocating::<H, _>(|| drop(turn));
-        done
     }
 
     /// With nobody left to write, one drain leaves the descriptor silent, or a loop would spin (A5).
