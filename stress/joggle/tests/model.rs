@@ -136,6 +136,19 @@ fn the_heap_aligns_zeroes_and_moves_blocks() {
     assert!(bytes.try_reserve(1 << 50).is_err());
 }
 
+#[joggle::test(runs = 1)]
+fn the_thread_has_the_name_of_the_test() {
+    assert_eq!(thread::current().name(), Some("the_thread_has_the_name_of_the_test"));
+}
+
+#[joggle::test(runs = 20)]
+fn the_kernel_copies_from_pipe_to_pipe() {
+    let [(mut source, mut writer), (reader, mut sink)] = [pipe().unwrap(), pipe().unwrap()];
+    thread::spawn(move || writer.write_all(&[b'x'; 100_000]));
+    thread::spawn(move || std::io::copy(&mut source, &mut sink));
+    assert_eq!(std::io::read_to_string(reader).unwrap().len(), 100_000);
+}
+
 #[joggle::test(runs = 3)]
 #[should_panic(expected = "every time")]
 fn a_test_can_expect_a_panic() {

@@ -3,7 +3,7 @@
 use super::affinity::Affinity;
 use super::watchdog::{Pulse, TICK, Watchdog};
 use crate::kernel::real;
-use crate::run::{self, Audience, Brief, Outcome};
+use crate::run::{self, Audience, Brief, Outcome, Ready};
 use libc::pid_t;
 use std::fs::File;
 use std::io::{self, Read};
@@ -25,19 +25,20 @@ impl From<io::Error> for Silence {
 }
 
 pub(super) struct Forker {
+    pub(super) ready: Ready,
     pulse: &'static Pulse,
     affinity: Affinity,
 }
 
 impl Forker {
-    pub(super) fn new() -> io::Result<Self> {
+    pub(super) fn new(ready: Ready) -> io::Result<Self> {
         // SAFETY: these only set policies. One arena spares each thread from mapping its own, and
         // under `SCHED_BATCH` a thread that is woken does not preempt the one about to sleep.
         unsafe {
             libc::mallopt(libc::M_ARENA_MAX, 1);
             libc::sched_setscheduler(0, libc::SCHED_BATCH, &libc::sched_param { sched_priority: 0 });
         }
-        Ok(Self { pulse: Pulse::new()?, affinity: Affinity::new() })
+        Ok(Self { ready, pulse: Pulse::new()?, affinity: Affinity::new() })
     }
 
     pub(super) fn run(&mut self, brief: &Brief<'_>) -> Result<Outcome, Silence> {
@@ -51,7 +52,7 @@ impl Forker {
                 drop(reader);
                 // SAFETY: the call takes no pointer.
                 unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
-                run::perform(brief, Audience::Parent(OwnedFd::from(writer).into(), self.pulse))
+                run::perform(self.ready, brief, Audience::Parent(OwnedFd::from(writer).into(), self.pulse))
             }
             child => child,
         };

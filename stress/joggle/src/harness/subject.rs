@@ -60,7 +60,7 @@ pub(super) struct Marked {
 
 impl Marked {
     pub(super) fn new(test: &'static Test, origin: serde_json::Value) -> Self {
-        let forker = run::prepare(test).and_then(|()| Forker::new().map_err(|it| it.to_string()));
+        let forker = run::prepare(test).and_then(|ready| Forker::new(ready).map_err(|it| it.to_string()));
         let catalogue = Box::leak(Box::new(run::catalogue()));
         Self { test, origin, catalogue, forker, expected: None, failure_cost: 0 }
     }
@@ -83,8 +83,8 @@ impl Marked {
         match (&self.forker, record.workload.read::<Workload>("workload")) {
             (Err(why), _) => why.clone(),
             (_, Err(error)) => format!("the record's {error}"),
-            (_, Ok(workload)) => {
-                run::perform(&self.brief(workload.entropy, &record.plan, Detail::Trace), audience)
+            (Ok(forker), Ok(workload)) => {
+                run::perform(forker.ready, &self.brief(workload.entropy, &record.plan, Detail::Trace), audience)
             }
         }
     }

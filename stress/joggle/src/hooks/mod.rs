@@ -77,9 +77,11 @@ fn as_code(answer: Answer) -> isize {
 }
 
 /// Defines libc functions. Within a run each body gets the [`Baton`](crate::run::Baton) and the
-/// arguments, and gives the result, or `None` to let libc have the call.
+/// arguments, and gives the result, or `None` to let libc have the call. An `outside` body is for
+/// the calls that are left.
 macro_rules! interpose {
-    ($($name:ident $(@ $version:literal)? => |$baton:pat_param, $arguments:pat_param| $body:expr;)+) => {$(
+    ($($name:ident $(@ $version:literal)? => |$baton:pat_param, $arguments:pat_param| $body:expr
+       $(, outside |$words:pat_param| $outside:expr)?;)+) => {$(
         #[unsafe(no_mangle)]
         unsafe extern "C-unwind" fn $name(
             a: usize, b: usize, c: usize, d: usize, e: usize, f: usize, g: usize,
@@ -92,6 +94,12 @@ macro_rules! interpose {
                     return result;
                 }
             }
+            $(
+                let $words = [a, b, c, d, e, f, g];
+                if let Some(result) = $outside {
+                    return result;
+                }
+            )?
             let original =
                 ORIGINAL.find(concat!(stringify!($name), "\0"), concat!($($version,)? "\0"));
             // SAFETY: this is the call that our caller meant to make.

@@ -14,7 +14,7 @@ macro_rules! refuse {
 }
 
 refuse! {
-    select, pselect, splice, tee, vmsplice, recvmmsg, getaddrinfo,
+    select, pselect, vmsplice, recvmmsg, getaddrinfo,
     pause, sigsuspend, sigwait, sigwaitinfo, sigtimedwait, alarm, setitimer,
     posix_spawn @ "GLIBC_2.15", posix_spawnp @ "GLIBC_2.15", fork, system, popen,
     wait, waitpid, waitid, wait4,

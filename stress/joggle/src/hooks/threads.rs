@@ -2,19 +2,32 @@
 
 use super::{as_code, interpose};
 use crate::kernel::PAGE;
-use crate::model::threads::{self, Start};
-use std::ffi::{CStr, c_void};
+use crate::model::threads::{self, Request, Start};
+use std::ffi::CStr;
+
+/// # Safety
+/// The words must be the arguments of a call of `pthread_create`.
+unsafe fn request([_, attributes, start, argument, ..]: [usize; 7]) -> Request {
+    let mut stack = 2 << 20;
+    // SAFETY: each argument has the type that is given to it.
+    unsafe {
+        if attributes != 0 {
+            libc::pthread_attr_getstacksize(attributes as *const _, &mut stack);
+        }
+        Request::new(std::mem::transmute::<usize, Start>(start), argument, stack)
+    }
+}
 
 interpose! {
-    pthread_create => |baton, [handle, attributes, start, argument, ..]| {
-        // SAFETY: these are the arguments of `pthread_create`, so each has the type given to it.
+    pthread_create => |baton, words| {
+        // SAFETY: these are its arguments, of which the first is a place for the handle.
         Some(as_code(unsafe {
-            let start = std::mem::transmute::<usize, Start>(start);
-            let attributes = (attributes as *const libc::pthread_attr_t).as_ref();
-            let store = |thread| (handle as *mut libc::pthread_t).write(thread);
-            threads::spawn(baton, attributes, start, argument as *mut c_void, store)
+            let store = |thread| (words[0] as *mut libc::pthread_t).write(thread);
+            threads::spawn(baton, request(words), store)
         }))
-    };
+    },
+    // SAFETY: these are its arguments.
+    outside |words| threads::withhold(|| unsafe { request(words) }).then_some(0);
     pthread_join => |baton, [handle, result, ..]| {
         threads::join(baton, handle as libc::pthread_t).map(|returned| {
             as_code(returned.inspect(|&value| {

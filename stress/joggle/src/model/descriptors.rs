@@ -177,15 +177,37 @@ pub(crate) fn blocks(fd: RawFd) -> bool {
     flags(fd).is_ok_and(|flags| flags & libc::O_NONBLOCK == 0)
 }
 
-/// What to call a descriptor that is not modelled.
-pub(crate) fn foreign_name(fd: RawFd) -> &'static str {
+/// Makes a call on `fd`, whose flags are `status`, without letting it block.
+pub(crate) fn without_blocking(fd: RawFd, status: c_int, call: &Call) -> Answer {
+    if status & libc::O_NONBLOCK != 0 {
+        return call.make();
+    }
+    // SAFETY: these calls take no pointer. No other thread runs to see the flag change.
+    let set = |status| unsafe { real!(SYS_fcntl, fd, libc::F_SETFL, status) };
+    set(status | libc::O_NONBLOCK)?;
+    let answer = call.make();
+    set(status)?;
+    answer
+}
+
+fn stat(fd: RawFd) -> libc::stat {
     let mut status = MaybeUninit::<libc::stat>::zeroed();
     // SAFETY: the kernel fills the structure, which is also valid while all zero.
-    let mode = unsafe {
+    unsafe {
         let _ = real!(SYS_fstat, fd, status.as_mut_ptr());
-        status.assume_init().st_mode
-    };
-    match mode & libc::S_IFMT {
+        status.assume_init()
+    }
+}
+
+/// Whether this is `/dev/random` or `/dev/urandom`.
+pub(crate) fn is_random(fd: RawFd) -> bool {
+    let libc::stat { st_mode, st_rdev, .. } = stat(fd);
+    st_mode & libc::S_IFMT == libc::S_IFCHR && [8, 9].map(|it| libc::makedev(1, it)).contains(&st_rdev)
+}
+
+/// What to call a descriptor that is not modelled.
+pub(crate) fn foreign_name(fd: RawFd) -> &'static str {
+    match stat(fd).st_mode & libc::S_IFMT {
         libc::S_IFSOCK => "a socket that is not one of a pair",
         libc::S_IFIFO => "a pipe that the test did not make",
         libc::S_IFCHR => "a terminal or device",

@@ -55,9 +55,10 @@ pub(crate) fn affinity(baton: &mut Baton, call: &Call) -> Answer {
     Ok(mask.len())
 }
 
-pub(crate) fn random(baton: &mut Baton, call: &Call) -> Answer {
-    // SAFETY: the first argument receives as many bytes as the second says.
-    let bytes = unsafe { buffer(call, 0, 1) }?;
+/// `getrandom`, or a read of `/dev/urandom`. Argument `start` is the buffer, and the next its length.
+pub(crate) fn fill(baton: &mut Baton, call: &Call, start: usize) -> Answer {
+    // SAFETY: the kernel would fill that buffer.
+    let bytes = unsafe { buffer(call, start, start + 1) }?;
     for chunk in bytes.chunks_mut(8) {
         chunk.copy_from_slice(&baton.world().machine.draw().to_le_bytes()[..chunk.len()]);
     }

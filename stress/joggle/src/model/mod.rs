@@ -10,6 +10,7 @@ pub(crate) mod futex;
 pub(crate) mod heap;
 pub(crate) mod machine;
 pub(crate) mod readiness;
+mod relay;
 pub(crate) mod threads;
 pub(crate) mod timers;
 mod transfer;
@@ -26,7 +27,7 @@ pub(crate) fn answer(baton: &mut Baton, call: &Call) -> Option<Answer> {
         libc::SYS_futex => futex::futex(baton, call),
         libc::SYS_sched_yield => machine::yield_now(baton),
         libc::SYS_sched_getaffinity => machine::affinity(baton, call),
-        libc::SYS_getrandom => machine::random(baton, call),
+        libc::SYS_getrandom => machine::fill(baton, call, 0),
 
         libc::SYS_clock_gettime => clock::gettime(baton, call),
         libc::SYS_gettimeofday => clock::time_of_day(baton, call),
@@ -42,6 +43,7 @@ pub(crate) fn answer(baton: &mut Baton, call: &Call) -> Option<Answer> {
         libc::SYS_write | libc::SYS_writev | libc::SYS_sendto | libc::SYS_sendmsg => {
             return transfer::transfer(baton, call, Direction::Out);
         }
+        libc::SYS_sendfile | libc::SYS_splice | libc::SYS_tee => relay::relay(baton, call),
         libc::SYS_poll | libc::SYS_ppoll => readiness::poll(baton, call),
         libc::SYS_epoll_wait | libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2 => {
             readiness::epoll_wait(baton, call)

@@ -7,7 +7,7 @@ use crate::Fault;
 use crate::hooks::raw;
 use crate::kernel::{self, Answer, Errno, PAGE};
 use crate::run::{Baton, Object, Op, Seat, ThreadId, signals};
-use libc::{pthread_attr_t, pthread_key_t, pthread_t};
+use libc::{pthread_key_t, pthread_t};
 use std::cell::Cell;
 use std::ffi::c_void;
 use std::mem::MaybeUninit;
@@ -41,16 +41,33 @@ pub(crate) struct Threads {
     stack_bytes: usize,
 }
 
+/// What a call of `pthread_create` asks for.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    start: Start,
+    argument: usize,
+    stack: usize,
+}
+
+impl Request {
+    /// # Safety
+    /// It must be sound to call `start` with `argument` on another thread, once in each process.
+    pub(crate) unsafe fn new(start: Start, argument: usize, stack: usize) -> Self {
+        Self { start, argument, stack }
+    }
+}
+
 /// What a new thread needs.
 struct Launch {
     seat: Seat,
-    start: Start,
-    argument: *mut c_void,
+    request: Request,
     signal_stack: Range<usize>,
 }
 
 thread_local! {
     static RETURNED: Cell<usize> = const { Cell::new(0) };
+    /// While [`prepare`] is under way, the place for its request.
+    static WITHHELD: Cell<Option<Option<Request>>> = const { Cell::new(None) };
 }
 
 /// Its destructor is the last thing that a thread does in the run.
@@ -65,47 +82,37 @@ pub(crate) fn install() {
     });
 }
 
+/// Has std get a thread ready, but does not start it. Each run then starts its own copy, and so has
+/// a test thread with a name, as under libtest.
+pub(crate) fn prepare(name: &str, body: fn()) -> Option<Request> {
+    WITHHELD.set(Some(None));
+    std::mem::forget(std::thread::Builder::new().name(name.to_owned()).spawn(body));
+    WITHHELD.take().flatten()
+}
+
+/// Takes the request if it comes from [`prepare`].
+pub(crate) fn withhold(request: impl FnOnce() -> Request) -> bool {
+    WITHHELD.get().inspect(|_| WITHHELD.set(Some(Some(request())))).is_some()
+}
+
 /// `pthread_create`. As in glibc, the handle is `stored` before the thread can run.
-///
-/// # Safety
-/// It must be sound to call `start` with `argument` on another thread.
-pub(crate) unsafe fn spawn(
-    baton: &mut Baton,
-    attributes: Option<&pthread_attr_t>,
-    start: Start,
-    argument: *mut c_void,
-    stored: impl FnOnce(pthread_t),
-) -> Answer {
+pub(crate) fn spawn(baton: &mut Baton, request: Request, stored: impl FnOnce(pthread_t)) -> Answer {
     if baton.fault(Fault::Spawn) {
         return Err(Errno(libc::EAGAIN));
     }
-    // SAFETY: the caller's promise.
-    let (id, handle) = unsafe { launch(baton, attributes, start, argument) }?;
+    let (id, handle) = launch(baton, request)?;
     stored(handle);
     baton.did(Op::write("spawn", Object::Thread(id)));
     Ok(0)
 }
 
 /// Starts a real thread, which waits for its first turn.
-///
-/// # Safety
-/// As for [`spawn`].
-pub(crate) unsafe fn launch(
-    baton: &mut Baton,
-    attributes: Option<&pthread_attr_t>,
-    start: Start,
-    argument: *mut c_void,
-) -> Result<(ThreadId, pthread_t), Errno> {
-    let mut wanted = 2 << 20;
-    if let Some(attributes) = attributes {
-        // SAFETY: both are valid references.
-        unsafe { libc::pthread_attr_getstacksize(attributes, &mut wanted) };
-    }
-    let stack = baton.world().threads.map_stack(wanted).ok_or(Errno(libc::EAGAIN))?;
+pub(crate) fn launch(baton: &mut Baton, request: Request) -> Result<(ThreadId, pthread_t), Errno> {
+    let stack = baton.world().threads.map_stack(request.stack).ok_or(Errno(libc::EAGAIN))?;
     let signal_stack = stack.end..stack.end + SIGNAL_STACK;
     let seat = baton.admit();
     let id = seat.id();
-    let launch = Box::into_raw(Box::new(Launch { seat, start, argument, signal_stack }));
+    let launch = Box::into_raw(Box::new(Launch { seat, request, signal_stack }));
 
     let (mut handle, mut ours) = (0, MaybeUninit::uninit());
     // SAFETY: the stack is mapped and never reused, and `begin` takes the box. With the baton taken
@@ -142,13 +149,13 @@ impl Threads {
 
 extern "C" fn begin(launch: *mut c_void) -> *mut c_void {
     // SAFETY: `spawn` made the box for this thread alone.
-    let Launch { seat, start, argument, signal_stack } = *unsafe { Box::from_raw(launch.cast()) };
+    let Launch { seat, request, signal_stack } = *unsafe { Box::from_raw(launch.cast()) };
     signals::use_stack(signal_stack);
     raw::trap_this_thread(Baton::selector());
     await_round(1);
     drop(seat.sit());
-    // SAFETY: the promise of whoever spawned the thread.
-    let returned = unsafe { start(argument) };
+    // SAFETY: the promise of whoever made the request.
+    let returned = unsafe { (request.start)(request.argument as *mut c_void) };
     RETURNED.set(returned.addr());
     returned
 }

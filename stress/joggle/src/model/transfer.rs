@@ -2,7 +2,7 @@
 
 use super::descriptors::{self, Kind};
 use super::readiness::{self, Want};
-use super::timers;
+use super::{machine, timers};
 use crate::Fault;
 use crate::kernel::{Answer, Call, Errno, real};
 use crate::run::{Baton, Op};
@@ -58,6 +58,9 @@ pub(crate) fn transfer(baton: &mut Baton, call: &Call, direction: Direction) -> 
             // SAFETY: the arguments of a write are a buffer and its length.
             let text = unsafe { std::slice::from_raw_parts(call.word(1) as _, call.word(2)) };
             return baton.world().journal.swallow(fd, text).then_some(Ok(text.len()));
+        }
+        if call.number() == libc::SYS_read && descriptors::is_random(fd) {
+            return Some(machine::fill(baton, call, 1));
         }
         if may_wait && !prints {
             readiness::refuse_to_wait(baton, direction.name(), fd, direction.event());
@@ -149,15 +152,7 @@ impl Transfer {
 
     /// Makes the call without letting it block.
     fn attempt(&self, call: &Call) -> Answer {
-        if !self.blocks {
-            return call.make();
-        }
-        // SAFETY: these calls take no pointer. No other thread runs to see the flag change.
-        let set = |status| unsafe { real!(SYS_fcntl, self.fd, libc::F_SETFL, status) };
-        set(self.status | libc::O_NONBLOCK)?;
-        let answer = call.make();
-        set(self.status)?;
-        answer
+        descriptors::without_blocking(self.fd, self.status, call)
     }
 
     /// The `full_pipe` fault. A pipe that holds anything might be full, and an empty one never is.

@@ -50,10 +50,8 @@ fn text_of(payload: &(dyn Any + Send)) -> &str {
 }
 
 /// The run's first thread.
-pub(super) extern "C-unwind" fn test_thread(_: *mut c_void) -> *mut c_void {
+pub(super) fn test_thread() {
     let test = Baton::enter().expect("a new thread has the baton").world().test;
-    // std makes the handle on first use, which would look like a leak.
-    drop(std::thread::current());
     let result = panic::catch_unwind(test.body);
     let mut baton = Baton::enter().expect("the test has returned with the baton");
     match (&result, test.options.should_panic) {

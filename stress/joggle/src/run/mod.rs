@@ -73,8 +73,12 @@ pub(crate) struct World {
     pub(crate) timers: Vec<timers::Timer>,
 }
 
+/// Proof that this process has been prepared. It holds the test's thread.
+#[derive(Clone, Copy)]
+pub(crate) struct Ready(threads::Request);
+
 /// Readies this process, and so all that it forks, to run `test`.
-pub(crate) fn prepare(test: &Test) -> Result<(), String> {
+pub(crate) fn prepare(test: &Test) -> Result<Ready, String> {
     // SAFETY: the harness runs no other test in this process. With backtraces on, an error type
     // that captures one would make a run depend on the shell that started it.
     unsafe {
@@ -89,11 +93,13 @@ pub(crate) fn prepare(test: &Test) -> Result<(), String> {
     signals::install();
     raw::install();
     ending::install();
-    atomics::install(test)
+    atomics::install(test)?;
+    let thread = threads::prepare(test.name(), ending::test_thread);
+    thread.map(Ready).ok_or("the hooks are not linked in place of libc's functions".to_owned())
 }
 
 /// Runs the test and ends the process.
-pub(crate) fn perform(brief: &Brief<'_>, audience: Audience) -> ! {
+pub(crate) fn perform(ready: Ready, brief: &Brief<'_>, audience: Audience) -> ! {
     let &Brief { test, catalogue, .. } = brief;
     let mut stream = Stream::new(brief.entropy, Purpose::Workload);
     let machine = machine::Machine::new(test.options.cpus as usize, stream.word());
@@ -124,5 +130,5 @@ pub(crate) fn perform(brief: &Brief<'_>, audience: Audience) -> ! {
         timers: Vec::new(),
     };
     // This thread's own thread-locals have a history, so the test gets a new one.
-    Baton::found(world).start(ending::test_thread)
+    Baton::found(world).start(ready.0)
 }

@@ -5,7 +5,7 @@ use super::op::Effect;
 use super::pace::cost;
 use super::{Audience, Baton, Object, Op, Seat, ThreadId};
 use crate::Fault;
-use crate::model::threads::{self, Start};
+use crate::model::threads::{self, Request};
 use joggle_engine::{Next, ObjectId, Scheduler, Wait};
 use std::time::Duration;
 
@@ -53,9 +53,8 @@ impl Baton {
     }
 
     /// Starts the run's first thread, and leaves the rest to it.
-    pub(super) fn start(mut self, test_thread: Start) -> ! {
-        // SAFETY: the test's thread ignores its argument.
-        if unsafe { threads::launch(&mut self, None, test_thread, std::ptr::null_mut()) }.is_err() {
+    pub(super) fn start(mut self, test_thread: Request) -> ! {
+        if threads::launch(&mut self, test_thread).is_err() {
             self.give_up("cannot map the test's stack");
         }
         let first = self.world().seats[0];

@@ -42,7 +42,7 @@ fn steps(rows: &[Row], names: &mut Names<'_>) -> Vec<Step> {
             let is_own = place.own.is_some() && place.dependency.is_none();
             // One call into std is one row, however many atomics it takes.
             let goes_on = last_shown.as_ref().is_some_and(|(last, at)| {
-                last.thread == row.thread && *at == place && caller(&place).is_some()
+                last.thread == row.thread && at.text() == place.text() && caller(at).is_some_and(|it| Some(it) == caller(&place))
             });
             if goes_on || !(at_switch || is_own) {
                 continue;

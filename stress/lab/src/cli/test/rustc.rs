@@ -15,7 +15,8 @@ pub(super) const WRAPPER_VARIABLE: &str = "JOGGLE_INNER_WRAPPER";
 
 /// The compiler promises nothing about these, so each test checks that they worked.
 const INSTRUMENT: &[&str] = &[
-    "-Cpasses=tsan",
+    // `tsan` passes over `fetch_max` and `fetch_min` until they are loops of compare and swap.
+    "-Cpasses=tsan atomic-expand tsan",
     "-Cllvm-args=-tsan-instrument-func-entry-exit=0",
     "-Cllvm-args=-tsan-instrument-memintrinsics=0",
     "-Cllvm-args=-tsan-instrument-memory-accesses=0",
@@ -23,7 +24,8 @@ const INSTRUMENT: &[&str] = &[
 /// rustix's own system calls are caught too, but at the cost of a signal each.
 const CONFIGURE: &[&str] = &["--cfg=joggle", "--cfg=rustix_use_libc", "-Cstrip=none"];
 const OPTIMISE: &[&str] = &["-Copt-level=2", "-Cdebug-assertions=off"];
-const LINES: &[&str] = &["-Cdebuginfo=line-tables-only"];
+/// The least that gives a trace both lines and the full names of functions.
+const LINES: &[&str] = &["-Cdebuginfo=limited"];
 
 /// Every flag that may be added. Cargo does not see them, so they go into the folder's name.
 pub(super) const FLAGS: [&[&str]; 6] = [INSTRUMENT, CONFIGURE, OPTIMISE, LINES, OURS, HOT];
@@ -55,7 +57,8 @@ fn flags_for(arguments: &[OsString], object: &Path) -> Vec<OsString> {
     let is_ours = OURS.contains(&name) && !arguments.iter().any(|word| word == "--test");
     let mut words = arguments.iter().filter_map(|word| word.to_str());
     let level = words.rfind(|word| word.trim_start_matches("-C").starts_with("debuginfo="));
-    let has_lines = level.is_some_and(|level| !level.ends_with("=0") && !level.ends_with("=none"));
+    let level = level.and_then(|word| word.rsplit('=').next());
+    let has_lines = matches!(level, Some("1" | "2" | "limited" | "full"));
     let groups = [
         (CONFIGURE, true),
         (INSTRUMENT, !is_ours),
@@ -84,7 +87,7 @@ mod tests {
     }
 
     #[test]
-    fn line_numbers_are_added_only_where_there_are_none() {
+    fn debug_information_is_added_only_where_there_is_too_little() {
         assert!(added("rustc --target t").contains("debuginfo"));
         assert!(added("rustc --target t -C debuginfo=2 -Cdebuginfo=0").contains("debuginfo"));
         assert!(!added("rustc --target t -C debuginfo=2").contains("debuginfo"));

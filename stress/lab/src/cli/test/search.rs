@@ -44,11 +44,10 @@ impl Search<'_> {
                 Exit::Found => "FAILED",
                 _ => "NO VERDICT",
             };
-            session.meter.note(&format!(
-                "test {} ... {result}, {}",
-                test.name,
-                Count(summary.runs, "run")
-            ));
+            let (runs, seconds) = (Count(summary.runs, "run"), summary.seconds);
+            session
+                .meter
+                .note(&format!("test {} ... {result}, {runs} in {seconds:.1} s", test.name));
             add(&mut total, summary, test);
         }
         total.seconds = began.elapsed().as_secs_f64();
