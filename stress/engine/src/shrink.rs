@@ -121,7 +121,8 @@ impl<'a, S: Subject> Search<'a, S> {
             }
             let schedule = Schedule::Seeded(Seed(attempt));
             let plan = Plan { schedule, faults: case.plan.faults.clone() };
-            let size = |case: &Case<_>| (case.steps, choice_count(&case.plan));
+            let price = self.left.steps_per_choice;
+            let size = |case: &Case<_>| (length(case, price), choice_count(&case.plan));
             if let Some(other) =
                 self.attempt(&case.workload, &plan).filter(|c| size(c) < size(case))
             {
@@ -148,7 +149,10 @@ impl<'a, S: Subject> Search<'a, S> {
             if let Schedule::Scripted(choices) = &mut plan.schedule {
                 choices.drain(gone);
             }
-            search.attempt(&case.workload, &plan).filter(|other| other.steps <= case.steps)
+            let price = search.left.steps_per_choice;
+            search
+                .attempt(&case.workload, &plan)
+                .filter(|it| length(it, price) <= length(case, price))
         });
     }
 
@@ -191,6 +195,10 @@ fn sooner(faults: &Faults, seed: Seed) -> Faults {
         Fault { hit: fault.hit.saturating_sub(shift as u64), ..fault.clone() }
     };
     Faults::Scripted(script.iter().map(shift).collect())
+}
+
+fn length<W>(case: &Case<W>, steps_per_choice: u64) -> u64 {
+    case.steps + steps_per_choice * choice_count(&case.plan) as u64
 }
 
 fn fault_count(plan: &Plan) -> usize {

@@ -89,6 +89,9 @@ pub struct Effort {
     pub runs: u64,
     /// Steps in all.
     pub steps: u64,
+    /// How many more steps are a fair price for one choice fewer. Where steps are so fine that a
+    /// trace hides most of them, it is the changes of thread that a reader has to follow.
+    pub steps_per_choice: u64,
 }
 
 /// Something that the engine can search for bugs.
@@ -136,6 +139,6 @@ pub trait Subject {
 
     /// How hard to search when shrinking or replaying.
     fn effort(&self) -> Effort {
-        Effort { tries: 300, runs: 100_000, steps: 10_000_000 }
+        Effort { tries: 300, runs: 100_000, steps: 10_000_000, steps_per_choice: 0 }
     }
 }

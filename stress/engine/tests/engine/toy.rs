@@ -130,7 +130,7 @@ impl Subject for Toy {
     }
 
     fn effort(&self) -> Effort {
-        Effort { tries: 60, runs: 2_000, steps: 100_000 }
+        Effort { tries: 60, runs: 2_000, steps: 100_000, steps_per_choice: 0 }
     }
 
     fn run(&mut self, tasks: &Workload, plan: &Plan, detail: Detail) -> Run {

@@ -166,11 +166,12 @@ impl Subject for Marked {
     }
 
     fn effort(&self) -> Effort {
+        let usual = Effort { tries: 150, runs: 0, steps: SHRINK_STEPS, steps_per_choice: 50 };
         match self.failure_cost {
             // Nothing has failed yet, so this is a replay's search for other schedules.
-            0 => Effort { tries: 60, runs: 2_000, steps: 10 * SHRINK_STEPS },
-            u64::MAX => Effort { tries: 0, runs: 0, steps: 0 },
-            cost => Effort { tries: 60, runs: (SHRINK_STEPS / cost).max(1), steps: SHRINK_STEPS },
+            0 => Effort { runs: 2_000, steps: 10 * SHRINK_STEPS, ..usual },
+            u64::MAX => usual,
+            cost => Effort { runs: (SHRINK_STEPS / cost).max(1), ..usual },
         }
     }
 }

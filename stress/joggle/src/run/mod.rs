@@ -116,7 +116,7 @@ pub(crate) fn perform(ready: Ready, brief: &Brief<'_>, audience: Audience) -> ! 
         seats: Vec::new(),
         coroner: None,
         pace: pace::Pace::new(brief.max_steps, &mut stream),
-        stint: stint::Stint::new(&mut stream),
+        stint: stint::Stint::new(&brief.plan.schedule, &mut stream),
         faults,
         ledger: ledger::Ledger::new(window.is_some()),
         journal: journal::Journal::new(window, matches!(audience, Audience::Debugger)),

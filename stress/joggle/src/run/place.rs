@@ -88,6 +88,10 @@ pub(super) fn short_path(path: &str) -> &str {
 
 /// `Mutex::lock`, from `std::sync::poison::mutex::Mutex<T>::lock` or the like.
 fn short_function(function: &str) -> String {
+    if let Some((_, dropped)) = function.split_once("drop_in_place").filter(|it| it.1.contains('<')) {
+        let dropped = dropped.trim_start_matches([':', '<']).split(['<', '>']).next();
+        return format!("drop of {}", dropped.and_then(|it| it.rsplit("::").next()).unwrap_or_default());
+    }
     let function = function.strip_prefix('<').unwrap_or(function);
     let (mut depth, mut bare) = (0_u32, String::new());
     for letter in function.chars() {

@@ -84,10 +84,12 @@ impl Baton {
         let disturbed = op.effect == Effect::After && self.disturb_a_waiter();
         if disturbed || self.world().pace.must_rest(me) {
             self.rest();
-        } else if self.scheduler().runnable().len() > 1
-            && self.world().pace.is_searching()
-            && self.world().stint.is_point(op.object)
-        {
+        } else if !self.world().pace.is_searching() {
+            // Only resting and blocking change the thread now.
+        } else if self.scheduler().runnable().len() == 1 || !self.world().stint.is_point(op) {
+            // Still counted, so that a choice keeps its place when shrinking drops another.
+            self.choose(1);
+        } else {
             self.world().pace.decisions += 1;
             let next = match op.effect {
                 Effect::Yield => self.scheduler().yield_now(),

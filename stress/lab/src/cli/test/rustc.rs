@@ -23,7 +23,9 @@ const INSTRUMENT: &[&str] = &[
 ];
 /// rustix's own system calls are caught too, but at the cost of a signal each.
 const CONFIGURE: &[&str] = &["--cfg=joggle", "--cfg=rustix_use_libc", "-Cstrip=none"];
-const OPTIMISE: &[&str] = &["-Copt-level=2", "-Cdebug-assertions=off"];
+/// Below level 2 a crate lends its copies of generic functions to others, and ours have no hooks.
+const OPTIMISE: &[&str] =
+    &["-Copt-level=2", "-Cdebug-assertions=off", "-Ccodegen-units=1", "-Cdebuginfo=0"];
 /// The least that gives a trace both lines and the full names of functions.
 const LINES: &[&str] = &["-Cdebuginfo=limited"];
 
@@ -59,11 +61,12 @@ fn flags_for(arguments: &[OsString], object: &Path) -> Vec<OsString> {
     let level = words.rfind(|word| word.trim_start_matches("-C").starts_with("debuginfo="));
     let level = level.and_then(|word| word.rsplit('=').next());
     let has_lines = matches!(level, Some("1" | "2" | "limited" | "full"));
+    let is_hot = is_ours || HOT.contains(&name);
     let groups = [
         (CONFIGURE, true),
         (INSTRUMENT, !is_ours),
-        (OPTIMISE, is_ours || HOT.contains(&name)),
-        (LINES, !has_lines),
+        (OPTIMISE, is_hot),
+        (LINES, !is_hot && !has_lines),
     ];
     let chosen = groups.into_iter().filter(|(_, wanted)| *wanted).flat_map(|(flags, _)| flags);
     let link = [OsStr::new("-Clink-arg="), object.as_os_str()].into_iter().collect();
