@@ -18,6 +18,10 @@
 //! assert_eq!(alloc::counts().live_bytes, 0);
 //! ```
 
+mod spares;
+
+pub use spares::keep_spares;
+
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::sync::atomic::Ordering::Relaxed;
@@ -103,6 +107,7 @@ pub fn take_forbidden() -> bool {
 }
 
 /// The counts as they stand.
+#[inline]
 pub fn counts() -> Counts {
     Counts {
         live_bytes: LIVE.load(Relaxed),
@@ -147,7 +152,10 @@ impl Instrumented {
         if counted {
             FORBIDDEN_SEEN.set(FORBIDDEN_SEEN.get() || mode == Mode::Forbidden);
             ALLOCATIONS.fetch_add(1, Relaxed);
-            PEAK.fetch_max(LIVE.fetch_add(layout.size(), Relaxed) + layout.size(), Relaxed);
+            let live = LIVE.fetch_add(layout.size(), Relaxed) + layout.size();
+            if live > PEAK.load(Relaxed) {
+                PEAK.fetch_max(live, Relaxed);
+            }
         }
         block
     }
@@ -180,7 +188,7 @@ unsafe impl GlobalAlloc for Instrumented {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: a marked layout is never empty.
-        Self::allocate(layout, |marked| unsafe { System.alloc(marked) })
+        Self::allocate(layout, |marked| unsafe { spares::obtain(marked) })
     }
 
     #[inline]
@@ -195,7 +203,7 @@ unsafe impl GlobalAlloc for Instrumented {
         unsafe {
             let (marked, counted) = Self::inspect(block, layout);
             Self::uncount(counted);
-            System.dealloc(block, marked);
+            spares::release(block, marked);
         }
     }
 
