@@ -88,7 +88,7 @@ fn scripted(script: &[Choice], task: TaskId, at: u64) -> Option<u32> {
 }
 
 fn plain(point: &Point<'_>) -> TaskId {
-    if !point.yielding && point.runnable.contains(&point.current) {
+    if !point.is_yield() && point.runnable.contains(&point.current) {
         point.current
     } else {
         following(point)

@@ -16,10 +16,8 @@ pub struct Rate(pub u8);
 const HIGHEST_RATE: u32 = 192;
 
 enum Source {
-    Off,
     Seeded {
         key: u64,
-        rates: Vec<u8>,
     },
     /// Sorted, as (site, hit), with the first failing hit of each site that fails for good.
     Scripted {
@@ -31,6 +29,8 @@ enum Source {
 /// The faults of one run, and its coverage.
 pub struct Injector {
     source: Source,
+    /// By site. One whose rate is 0 never fails, whatever the source.
+    rates: Vec<u8>,
     coverage: Coverage,
     /// Every fault so far, if the run keeps its plan.
     log: Option<Vec<(SiteId, u64)>>,
@@ -45,7 +45,7 @@ impl Injector {
         rate: impl Fn(SiteId) -> Rate,
         keep_log: bool,
     ) -> Self {
-        let source = match faults {
+        let (source, rates) = match faults {
             Faults::Seeded(seed) => {
                 let key = Stream::new(*seed, Purpose::Faults).word();
                 let vary = |site| match u32::from(rate(SiteId(site)).0) {
@@ -55,7 +55,7 @@ impl Injector {
                         (usual * quarters).div_ceil(4).min(HIGHEST_RATE) as u8
                     }
                 };
-                Source::Seeded { key, rates: (0..catalogue.sites.len()).map(vary).collect() }
+                (Source::Seeded { key }, (0..catalogue.sites.len()).map(vary).collect())
             }
             Faults::Scripted(script) => {
                 let resolve = |onward: bool| {
@@ -70,22 +70,24 @@ impl Injector {
                     found.sort_unstable();
                     found
                 };
-                Source::Scripted { once: resolve(false), onward: resolve(true) }
+                let source = Source::Scripted { once: resolve(false), onward: resolve(true) };
+                (source, vec![u8::MAX; catalogue.sites.len()])
             }
         };
-        Self { source, coverage: Coverage::new(catalogue), log: keep_log.then(Vec::new) }
+        Self { source, rates, coverage: Coverage::new(catalogue), log: keep_log.then(Vec::new) }
     }
 
     /// Counts a pass of `site`, and says whether it fails.
     #[inline]
     pub fn fires(&mut self, site: SiteId) -> bool {
         self.coverage.hits[site.0] += 1;
+        self.rates[site.0] != 0 && self.is_due(site)
+    }
+
+    fn is_due(&mut self, site: SiteId) -> bool {
         let hit = self.coverage.hits[site.0];
         let fires = match &self.source {
-            Source::Off => false,
-            Source::Seeded { key, rates } => {
-                rates[site.0] != 0 && (draw(*key, site.0, hit) as u8) < rates[site.0]
-            }
+            Source::Seeded { key } => (draw(*key, site.0, hit) as u8) < self.rates[site.0],
             Source::Scripted { once, onward } => {
                 once.binary_search(&(site.0, hit)).is_ok()
                     || onward.iter().any(|&(from, first)| from == site.0 && first <= hit)
@@ -108,7 +110,7 @@ impl Injector {
 
     /// Injects nothing from now on.
     pub fn stop(&mut self) {
-        self.source = Source::Off;
+        self.rates.fill(0);
     }
 
     /// What the run reached and, if the log was kept, a script of its faults.

@@ -9,13 +9,16 @@ use crate::chooser::Chooser;
 use crate::digest::Digest;
 use crate::injector::{Injector, Rate};
 use crate::plan::Plan;
-use crate::strategy::Point;
+use crate::strategy::{Place, Point};
 use crate::subject::{Detail, Run, Verdict};
 use crate::trace::{Event, Step, Stuck, Trace};
 use std::fmt::Display;
 use std::hash::Hasher;
 use std::panic::Location;
 use std::time::Duration;
+
+/// Room for this many tasks is made at the start of a run.
+pub(crate) const USUAL_TASKS: usize = 12;
 
 /// A task, numbered in the order of starting.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -90,6 +93,8 @@ struct Task {
     state: State,
     decisions: u64,
     timed_out: bool,
+    /// The objects that it has touched in its current call, a bit for each number modulo 64.
+    touched: u64,
 }
 
 /// The state of one run.
@@ -99,12 +104,14 @@ pub struct Scheduler {
     objects: Vec<ObjectId>,
     /// In rising order.
     runnable: Vec<TaskId>,
+    /// How many tasks are stalled.
+    stalled: usize,
     current: TaskId,
     chooser: Chooser,
     injector: Injector,
     now: Duration,
-    /// No timer is due before this.
-    timers_from: Duration,
+    /// No timer is due before this, and with `None` there is no timer.
+    timers_from: Option<Duration>,
     decisions_left: u64,
     /// The budget of the fair phase, until that begins.
     fair_budget: Option<u64>,
@@ -123,17 +130,17 @@ impl Scheduler {
         catalogue: &Catalogue,
         rate: impl Fn(SiteId) -> Rate,
     ) -> Self {
-        const USUAL_TASKS: usize = 12;
         let keep_plan = detail >= Detail::Plan;
         Self {
             tasks: Vec::with_capacity(USUAL_TASKS),
             objects: Vec::with_capacity(USUAL_TASKS),
             runnable: Vec::with_capacity(USUAL_TASKS),
+            stalled: 0,
             current: TaskId(0),
             chooser: Chooser::new(&plan.schedule, budget.expected, keep_plan),
             injector: Injector::new(&plan.faults, catalogue, rate, keep_plan),
             now: Duration::ZERO,
-            timers_from: Duration::MAX,
+            timers_from: None,
             decisions_left: budget.hostile,
             fair_budget: Some(budget.fair),
             objects_made: 0,
@@ -146,7 +153,12 @@ impl Scheduler {
     /// Adds a runnable task.
     pub fn spawn(&mut self, name: impl Display) -> TaskId {
         let task = TaskId(self.tasks.len() as u32);
-        self.tasks.push(Task { state: State::Runnable, decisions: 0, timed_out: false });
+        self.tasks.push(Task {
+            state: State::Runnable,
+            decisions: 0,
+            timed_out: false,
+            touched: 0,
+        });
         self.objects.push(ObjectId::NONE);
         self.runnable.push(task);
         if let Some(trace) = &mut self.trace {
@@ -156,6 +168,7 @@ impl Scheduler {
     }
 
     /// A new object, numbered from 1.
+    #[inline]
     pub fn object(&mut self) -> ObjectId {
         self.objects_made += 1;
         ObjectId(self.objects_made)
@@ -182,25 +195,50 @@ impl Scheduler {
     #[inline]
     pub fn before(&mut self, object: ObjectId) -> Next {
         self.objects[self.current.index()] = object;
-        self.decide(false)
+        let (touched, bit) = (&mut self.tasks[self.current.index()].touched, 1 << (object.0 % 64));
+        let place = match *touched {
+            0 => Place::Between,
+            earlier if earlier & bit == 0 => Place::Within,
+            _ => Place::Again,
+        };
+        *touched |= bit;
+        self.decide(place)
+    }
+
+    /// The current task has finished a call, so nothing expects its next operation to follow its
+    /// last without a gap.
+    #[inline]
+    pub fn end_call(&mut self) {
+        self.tasks[self.current.index()].touched = 0;
+    }
+
+    /// The current task has just started another.
+    pub fn after_spawn(&mut self) -> Next {
+        self.objects[self.current.index()] = ObjectId::NONE;
+        self.decide(Place::Spawned)
     }
 
     /// The current task would like others to run.
     pub fn yield_now(&mut self) -> Next {
         self.objects[self.current.index()] = ObjectId::NONE;
-        self.decide(true)
+        self.end_call();
+        self.decide(Place::Yielding)
     }
 
     /// The current task sleeps until it is unblocked or its time comes.
+    #[inline]
     pub fn block(&mut self, wait: Wait) -> Next {
         self.objects[self.current.index()] = wait.object;
         self.tasks[self.current.index()].timed_out = false;
-        self.timers_from = self.timers_from.min(wait.until.unwrap_or(Duration::MAX));
+        if let Some(until) = wait.until {
+            self.timers_from = Some(self.timers_from.map_or(until, |from| from.min(until)));
+        }
         self.suspend(State::Blocked(wait))
     }
 
     /// The current task is held back for as long as any other can run.
     pub fn stall(&mut self) -> Next {
+        self.stalled += 1;
         self.suspend(State::Stalled)
     }
 
@@ -215,6 +253,7 @@ impl Scheduler {
     }
 
     /// Makes a task runnable if it is blocked.
+    #[inline]
     pub fn unblock(&mut self, task: TaskId) {
         if let State::Blocked(_) = self.tasks[task.index()].state {
             self.resume(task);
@@ -241,17 +280,18 @@ impl Scheduler {
 
     /// Unblocks one of the tasks that are blocked on `object`, chosen by the plan.
     pub fn unblock_one(&mut self, object: ObjectId) -> Option<TaskId> {
-        let position = self.choose(self.waiters(object).count());
-        let task = self.waiters(object).nth(position)?;
+        let count = self.waiters(object).count();
+        let position = self.choose(count);
+        let task = (count > 0).then(|| self.waiters(object).nth(position))??;
         self.resume(task);
         Some(task)
     }
 
     /// Unblocks every task that is blocked on `object`.
     pub fn unblock_all(&mut self, object: ObjectId) {
-        for task in 0..self.tasks.len() {
-            if matches!(self.tasks[task].state, State::Blocked(wait) if wait.object == object) {
-                self.resume(TaskId(task as u32));
+        for task in 0..self.objects.len() {
+            if self.objects[task] == object {
+                self.unblock(TaskId(task as u32));
             }
         }
     }
@@ -269,14 +309,16 @@ impl Scheduler {
     }
 
     /// The earliest moment that a blocked task is waiting for.
+    #[inline]
     pub fn next_timer(&self) -> Option<Duration> {
+        self.timers_from?;
         self.blocked().filter_map(|(_, wait)| wait.until).min()
     }
 
     /// Moves the clock on to `time`, and unblocks the tasks whose time has come.
     pub fn advance_to(&mut self, time: Duration) {
         self.now = self.now.max(time);
-        if self.now < self.timers_from {
+        if self.timers_from.is_none_or(|from| self.now < from) {
             return;
         }
         for task in 0..self.tasks.len() {
@@ -287,7 +329,7 @@ impl Scheduler {
                 self.resume(TaskId(task as u32));
             }
         }
-        self.timers_from = self.next_timer().unwrap_or(Duration::MAX);
+        self.timers_from = self.next_timer();
     }
 
     /// Counts a pass of `site`, and says whether it fails.
@@ -317,6 +359,13 @@ impl Scheduler {
         self.steps += 1;
         self.digest.write_u32(self.current.0);
         event.hash(&mut self.digest);
+        if self.trace.is_some() {
+            self.show(event, location);
+        }
+    }
+
+    #[cold]
+    fn show(&mut self, event: &impl Event, location: impl FnOnce() -> Option<String>) {
         if let Some(trace) = &mut self.trace {
             trace.push(Step::new(self.current.index(), event, location()));
         }
@@ -345,26 +394,42 @@ impl Scheduler {
         *decisions - 1
     }
 
+    #[inline]
     fn suspend(&mut self, state: State) -> Next {
         self.tasks[self.current.index()].state = state;
-        self.runnable.retain(|&task| task != self.current);
-        self.decide(false)
-    }
-
-    fn resume(&mut self, task: TaskId) {
-        self.tasks[task.index()].state = State::Runnable;
-        self.runnable.insert(self.runnable.partition_point(|&other| other < task), task);
+        let (current, runnable) = (self.current, &mut self.runnable[..]);
+        for at in 1..runnable.len() {
+            runnable[at - 1] = runnable[at - usize::from(runnable[at - 1] < current)];
+        }
+        self.runnable.pop();
+        self.decide(Place::Stopped)
     }
 
     #[inline]
-    fn decide(&mut self, yielding: bool) -> Next {
-        if self.decisions_left == 0 {
-            if self.fair_budget.is_none() {
-                return Next::Livelock;
-            }
-            self.calm();
-            // A task that spins on one that is stalled would otherwise keep it back for ever.
-            while self.resume_first(|state| matches!(state, State::Stalled)) {}
+    fn resume(&mut self, task: TaskId) {
+        self.tasks[task.index()].state = State::Runnable;
+        // For a handful of tasks this is quicker than a search and a move.
+        let mut carried = task;
+        for other in &mut self.runnable {
+            (*other, carried) = (carried.min(*other), carried.max(*other));
+        }
+        self.runnable.push(carried);
+    }
+
+    /// Says whether there was a phase left to begin.
+    #[cold]
+    fn begin_next_phase(&mut self) -> bool {
+        let is_left = self.fair_budget.is_some();
+        self.calm();
+        // A task that spins on one that is stalled would otherwise keep it back for ever.
+        while is_left && self.release_stalled() {}
+        is_left
+    }
+
+    #[inline(always)]
+    fn decide(&mut self, place: Place) -> Next {
+        if self.decisions_left == 0 && !self.begin_next_phase() {
+            return Next::Livelock;
         }
         self.decisions_left = self.decisions_left.saturating_sub(1);
         let at = self.count_decision();
@@ -375,7 +440,7 @@ impl Scheduler {
             [only] => only,
             _ => {
                 let (current, runnable, objects) = (self.current, &self.runnable, &self.objects);
-                self.chooser.task(&Point { current, yielding, runnable, objects }, at)
+                self.chooser.task(&Point { current, place, runnable, objects }, at)
             }
         };
         Next::Run(self.current)
@@ -383,9 +448,15 @@ impl Scheduler {
 
     /// Makes some task runnable when none is, if that can be done.
     fn find_work(&mut self) -> bool {
-        self.resume_first(|state| matches!(state, State::Stalled))
+        self.release_stalled()
             || self.resume_first(|state| matches!(state, State::Settling))
             || self.next_timer().map(|time| self.advance_to(time)).is_some()
+    }
+
+    fn release_stalled(&mut self) -> bool {
+        let Some(rest) = self.stalled.checked_sub(1) else { return false };
+        self.stalled = rest;
+        self.resume_first(|state| matches!(state, State::Stalled))
     }
 
     fn resume_first(&mut self, wanted: impl Fn(&State) -> bool) -> bool {

@@ -6,12 +6,13 @@
 //!
 //! All coroutines share `thread::panicking()` and every thread-local.
 
-use crate::scheduler::{Next, Scheduler, TaskId};
+use crate::scheduler::{Next, Scheduler, TaskId, USUAL_TASKS};
 use crate::subject::Violation;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
+use std::mem::ManuallyDrop;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 
@@ -38,45 +39,56 @@ pub enum End {
 type Task = Coroutine<(), Next, Option<Next>>;
 
 thread_local! {
-    static SCHEDULER: RefCell<Option<Scheduler>> = const { RefCell::new(None) };
+    /// Empty between runs. With no destructor, a use does not have to check that it is still there.
+    static SCHEDULER: ManuallyDrop<RefCell<Option<Scheduler>>> =
+        const { ManuallyDrop::new(RefCell::new(None)) };
     /// The way out of the coroutine that is running.
     static YIELDER: Cell<Option<NonNull<Yielder<(), Next>>>> = const { Cell::new(None) };
-    /// By task. The one that is running is taken out.
-    static TASKS: RefCell<Vec<Option<Task>>> = const { RefCell::new(Vec::new()) };
+    /// The latest tasks, which [`drive`] takes over when it first needs one.
+    static NEWCOMERS: RefCell<Vec<Task>> = const { RefCell::new(Vec::new()) };
     static SPARE_STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
     static EARLY_END: Cell<Option<End>> = const { Cell::new(None) };
 }
 
 /// Runs `main`, and the tasks that it spawns, to the end.
 pub fn run(scheduler: Scheduler, main: impl FnOnce() + 'static) -> (Scheduler, End) {
-    assert!(SCHEDULER.replace(Some(scheduler)).is_none(), "simulations do not nest");
+    SCHEDULER.with(|slot| {
+        assert!(slot.borrow().is_none(), "simulations do not nest");
+        *slot.borrow_mut() = Some(scheduler);
+    });
+    let mut tasks = Vec::with_capacity(USUAL_TASKS);
     let end = match try_spawn("main", main) {
-        Ok(first) => drive(first),
+        Ok(first) => drive(&mut tasks, first),
         Err(error) => End::NoStack(error.to_string()),
     };
     YIELDER.set(None);
-    TASKS.with_borrow_mut(|tasks| {
-        for mut task in tasks.drain(..).flatten() {
-            // SAFETY: nothing on the stack is used again. Tasks borrow nothing from each other's
-            // stacks, since their closures are `'static`, and all of them are abandoned together.
-            unsafe { task.force_reset() };
-            SPARE_STACKS.with_borrow_mut(|spare| spare.push(task.into_stack()));
-        }
-    });
-    (SCHEDULER.take().expect("only `run` removes the scheduler"), end)
+    admit(&mut tasks);
+    for mut task in tasks.into_iter().flatten() {
+        // SAFETY: nothing on the stack is used again. Tasks borrow nothing from each other's
+        // stacks, since their closures are `'static`, and all of them are abandoned together.
+        unsafe { task.force_reset() };
+        SPARE_STACKS.with_borrow_mut(|spare| spare.push(task.into_stack()));
+    }
+    (SCHEDULER.with(|slot| slot.take()).expect("only `run` removes the scheduler"), end)
 }
 
-fn drive(mut id: TaskId) -> End {
+fn admit(tasks: &mut Vec<Option<Task>>) {
+    NEWCOMERS.with_borrow_mut(|newcomers| tasks.extend(newcomers.drain(..).map(Some)));
+}
+
+/// `tasks` is by number, with `None` for those that have ended.
+fn drive(tasks: &mut Vec<Option<Task>>, mut id: TaskId) -> End {
     loop {
-        let task = TASKS.with_borrow_mut(|tasks| tasks[id.index()].take());
-        let mut task = task.expect("the scheduler names only tasks that have not ended");
+        if id.index() >= tasks.len() {
+            admit(tasks);
+        }
+        let slot = &mut tasks[id.index()];
+        let task = slot.as_mut().expect("the scheduler names only tasks that have not ended");
         let next = match task.resume(()) {
-            CoroutineResult::Yield(next) => {
-                TASKS.with_borrow_mut(|tasks| tasks[id.index()] = Some(task));
-                next
-            }
+            CoroutineResult::Yield(next) => next,
             CoroutineResult::Return(next) => {
-                SPARE_STACKS.with_borrow_mut(|spare| spare.push(task.into_stack()));
+                SPARE_STACKS
+                    .with_borrow_mut(|spare| spare.extend(slot.take().map(Task::into_stack)));
                 let Some(next) = next else { return End::Panicked(id) };
                 next
             }
@@ -91,10 +103,12 @@ fn drive(mut id: TaskId) -> End {
 }
 
 /// Uses the scheduler of the running simulation. `action` must not reach a scheduling point.
-#[inline]
+#[inline(always)]
 pub fn with<R>(action: impl FnOnce(&mut Scheduler) -> R) -> R {
+    // Unlike `with`, `try_with` is inlined however the crate is split up for compiling.
     SCHEDULER
-        .with_borrow_mut(|scheduler| action(scheduler.as_mut().expect("no simulation is running")))
+        .try_with(|slot| action(slot.borrow_mut().as_mut().expect("no simulation is running")))
+        .expect("the slot has no destructor")
 }
 
 /// Starts a task.
@@ -113,7 +127,7 @@ fn try_spawn(name: impl Display, body: impl FnOnce() + 'static) -> std::io::Resu
         catch_unwind(AssertUnwindSafe(body)).map_err(std::mem::forget).ok()?;
         Some(with(Scheduler::exit))
     });
-    TASKS.with_borrow_mut(|tasks| tasks.push(Some(task)));
+    NEWCOMERS.with_borrow_mut(|newcomers| newcomers.push(task));
     Ok(with(|scheduler| scheduler.spawn(name)))
 }
 
@@ -137,6 +151,7 @@ fn end_early(end: End) -> ! {
     unreachable!("a run that has ended is never resumed")
 }
 
+#[inline]
 fn suspend(next: Next) {
     let yielder = YIELDER.get().expect("only a task can be suspended");
     // SAFETY: each task stores its own yielder whenever it gains control, and the yielder lives on

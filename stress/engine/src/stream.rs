@@ -69,6 +69,7 @@ impl Stream {
 
     /// A number in `low..=high` whose distance from `low` is about as likely to have any number of
     /// bits, so small ones are common and large ones still come up.
+    #[inline]
     pub fn mostly_small(&mut self, low: usize, high: usize) -> usize {
         let span = high - low;
         let bits = self.below((usize::BITS - span.leading_zeros()) as usize + 1);

@@ -6,7 +6,9 @@ use crate::oracle::{Checked, require};
 use crate::workload::Pause;
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::TaskId;
+use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::marker::PhantomData;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -14,6 +16,30 @@ use std::time::Instant;
 #[inline]
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The lab's own state where it is used most. No scheduling point may come inside [`Self::with`].
+pub(crate) struct Exclusive<H, T> {
+    /// Taken only where threads are real.
+    turn: Mutex<PhantomData<H>>,
+    value: RefCell<T>,
+}
+
+// SAFETY: the threads of a simulated host are all one OS thread, which alone sees what a run makes.
+// On any other host, `turn` is held for as long as `value` is borrowed.
+unsafe impl<H: LabHost, T: Send> Sync for Exclusive<H, T> {}
+
+impl<H: LabHost, T> Exclusive<H, T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self { turn: Mutex::default(), value: RefCell::new(value) }
+    }
+
+    #[inline]
+    pub(crate) fn with<R>(&self, action: impl FnOnce(&mut T) -> R) -> R {
+        let _turn = (!H::IS_SIMULATED).then(|| lock(&self.turn));
+        let mut value = self.value.borrow_mut();
+        action(&mut value)
+    }
 }
 
 /// Ends the run if a check failed.

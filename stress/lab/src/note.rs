@@ -78,6 +78,7 @@ impl fmt::Display for Note {
 }
 
 impl Event for Note {
+    #[inline]
     fn kind(&self) -> StepKind {
         self.phrase.kind
     }

@@ -1,5 +1,6 @@
 //! Lets the search benchmark run the same workloads on the simulated host and on shuttle.
 
+use crate::HostKind;
 use crate::hosts::Sim;
 use crate::hosts::shuttle::{LEFT_OUT, Shuttle, Steering};
 use crate::subject::Lab;
@@ -29,7 +30,7 @@ impl Contender {
 }
 
 /// The pool, the workloads and the oracle that all contenders share.
-pub struct Course(Lab<Sim>);
+pub struct Course(Lab);
 
 impl Course {
     /// Leaves out of `scenarios` the faults that shuttle cannot have, and takes the process over.
@@ -37,7 +38,7 @@ impl Course {
         for scenario in &mut scenarios {
             scenario.faults.retain(|kind, _| !LEFT_OUT.contains(kind));
         }
-        Self(Lab::new(scenarios))
+        Self(Lab::new(HostKind::Sim, scenarios))
     }
 
     /// Draws the workload and the faults of `seed`, and runs them.

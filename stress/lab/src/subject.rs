@@ -33,6 +33,7 @@ impl Lab {
         services::prepare_strangers();
         sites::arm_failpoints().expect("`return` is an action that `fail` knows");
         catch_real_panics();
+        alloc::keep_spares();
         Self { scenarios, catalogue: catalogue(), failures: 0, host }
     }
 
@@ -126,6 +127,7 @@ impl Subject for Lab {
         workload.simpler(nth)
     }
 
+    #[inline] // As `serve` is.
     fn run(&mut self, workload: &Workload, plan: &Plan, detail: Detail) -> Run {
         match self.host {
             HostKind::Sim => self.run_on::<Sim>(workload, plan, detail),
@@ -137,6 +139,7 @@ impl Subject for Lab {
         self.host == HostKind::Sim
     }
 
+    #[inline]
     fn simulate(&mut self, workload: &Workload, plan: &Plan, detail: Detail) -> Run {
         self.run_on::<Sim>(workload, plan, detail)
     }

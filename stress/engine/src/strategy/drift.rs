@@ -34,7 +34,8 @@ impl Drift {
 impl Strategy for Drift {
     fn pick(&mut self, point: &Point<'_>, stream: &mut Stream) -> TaskId {
         self.priorities.cover(point, stream);
-        if stream.one_in(if point.yielding { self.yields_per_drop } else { self.steps_per_drop }) {
+        if stream.one_in(if point.is_yield() { self.yields_per_drop } else { self.steps_per_drop })
+        {
             self.lowest -= 1;
             self.priorities.0[point.current.index()] = self.lowest;
         }

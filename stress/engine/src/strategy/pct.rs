@@ -43,7 +43,7 @@ impl Strategy for Pct {
         self.priorities.cover(point, stream);
         let due = self.changes.pop_if(|at| *at <= self.decisions).is_some();
         self.decisions += 1;
-        if due || (point.yielding && stream.one_in(self.yields_per_drop)) {
+        if due || (point.is_yield() && stream.one_in(self.yields_per_drop)) {
             self.lowest -= 1;
             self.priorities.0[point.current.index()] = self.lowest;
         }

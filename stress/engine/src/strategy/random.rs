@@ -20,7 +20,7 @@ impl Random {
 impl Strategy for Random {
     fn pick(&mut self, point: &Point<'_>, stream: &mut Stream) -> TaskId {
         let stays = self.stickiness > 1
-            && !point.yielding
+            && !point.is_yield()
             && point.runnable.contains(&point.current)
             && !stream.one_in(self.stickiness);
         if stays { point.current } else { *stream.pick(point.runnable) }

@@ -5,7 +5,8 @@ use joggle_engine::*;
 use proptest::prelude::*;
 use std::collections::BTreeSet;
 
-const KINDS: [StrategyKind; 3] = [StrategyKind::Random, StrategyKind::Pct, StrategyKind::Pos];
+const KINDS: [StrategyKind; 4] =
+    [StrategyKind::Random, StrategyKind::Pct, StrategyKind::Pos, StrategyKind::Hold];
 
 fn runs(kind: StrategyKind, bug: Bug, tasks: usize) -> Vec<Run> {
     let (mut toy, workload) = (Toy::new(bug), vec![vec![Op::Add]; tasks]);
@@ -24,9 +25,16 @@ fn each_reaches_every_order_of_three_tasks() {
 
 #[test]
 fn each_finds_a_race_in_some_runs_and_not_in_all() {
-    for kind in KINDS {
+    for kind in KINDS.into_iter().filter(|&kind| kind != StrategyKind::Hold) {
         let found = runs(kind, Bug::LostUpdate, 2).iter().filter_map(Run::violation).count();
         assert!((5..250).contains(&found), "{kind:?} found it {found} times");
+    }
+}
+
+#[test]
+fn holding_never_misses_a_gap_between_a_load_and_its_store() {
+    for run in runs(StrategyKind::Hold, Bug::LostUpdate, 2) {
+        assert!(run.violation().is_some(), "{:?}", run.plan);
     }
 }
 

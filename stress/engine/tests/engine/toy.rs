@@ -191,6 +191,7 @@ impl World {
         }
         self.counter.set(loaded + 1);
         step("stores", loaded + 1);
+        sim::with(Scheduler::end_call);
     }
 
     fn write(&self) {

@@ -56,7 +56,7 @@ pub(crate) struct Census {
 /// here and of `Host` masks its own work and leaves the caller's mode as it was.
 pub(crate) trait LabHost: Host {
     /// Whether a plan fixes the whole run, and no time passes but on [`Self::advance_to`],
-    /// at a scheduling point or in a wait.
+    /// at a scheduling point or in a wait. Such a host must run all its threads on the caller's.
     const IS_SIMULATED: bool;
 
     /// Runs `main` as the first thread. It returns only after every other thread has ended.

@@ -4,14 +4,14 @@ use super::cleanups::Held;
 use super::port::{Jobs, Port};
 use super::stop::Adapter;
 use super::waiting::Listeners;
-use crate::harness::{Gate, judge, lock, without_allocating};
+use crate::harness::{Exclusive, Gate, judge, without_allocating};
 use crate::hosts::LabHost;
 use crate::note::Item;
 use crate::oracle::{Call, Checked, Job, Model, Seen};
 use crate::probes::Probe;
 use crate::workload::{Op, Reading, Service, Services, Shape};
 use joggle_pool::ShutdownToken;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 pub(super) struct Side<H: LabHost> {
     pub(super) service: Service,
@@ -21,7 +21,7 @@ pub(super) struct Side<H: LabHost> {
     pub(super) has_deadlines: bool,
     pub(super) gate: Arc<Gate>,
     pub(super) this: Weak<Self>,
-    state: Mutex<State<H>>,
+    state: Exclusive<H, State<H>>,
 }
 
 /// Nothing of the pool's is called or dropped while this is locked.
@@ -46,7 +46,7 @@ impl<H: LabHost> Side<H> {
             has_deadlines: service == Service::Pool && script.ops().any(Op::has_deadline),
             gate: Arc::clone(gate),
             this: this.clone(),
-            state: Mutex::new(State {
+            state: Exclusive::new(State {
                 model: Model::new(service, shape),
                 adapter: None,
                 port: None,
@@ -60,7 +60,7 @@ impl<H: LabHost> Side<H> {
 
     #[inline]
     pub(super) fn state<R>(&self, action: impl FnOnce(&mut State<H>) -> R) -> R {
-        action(&mut lock(&self.state))
+        self.state.with(action)
     }
 
     #[inline]

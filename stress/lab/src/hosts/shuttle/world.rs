@@ -11,6 +11,7 @@ use shuttle::sync::Condvar;
 use shuttle_engine::runtime::execution::ExecutionState;
 use shuttle_engine::runtime::thread;
 use std::cell::RefCell;
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -64,12 +65,12 @@ pub(super) struct World {
 }
 
 thread_local! {
-    static WORLD: RefCell<World> = RefCell::default();
+    static WORLD: ManuallyDrop<RefCell<World>> = ManuallyDrop::default();
 }
 
 #[inline]
 pub(super) fn world<R>(action: impl FnOnce(&mut World) -> R) -> R {
-    WORLD.with_borrow_mut(action)
+    WORLD.try_with(|world| action(&mut world.borrow_mut())).expect("it has no destructor")
 }
 
 impl World {

@@ -2,7 +2,7 @@
 
 use super::pipe::Pipe;
 use super::{Sim, threads};
-use crate::hosts::{Conditions, rules};
+use crate::hosts::{Conditions, ORIGIN, rules};
 use crate::note::Note;
 use crate::sites;
 use joggle_baselines::alloc::{self, Mode};
@@ -10,11 +10,11 @@ use joggle_engine::{Next, ObjectId, Scheduler, SiteId, Step, TaskId, Wait, sim};
 use joggle_pool::failpoint::Site;
 use joggle_pool::host::Errno;
 use joggle_scenarios::FaultKind;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::mem::ManuallyDrop;
 use std::panic::Location;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-#[derive(Default)]
 pub(super) struct Kernel {
     /// By task.
     pub(super) threads: Vec<threads::Record>,
@@ -28,6 +28,16 @@ pub(super) struct Kernel {
 }
 
 impl Kernel {
+    const EMPTY: Self = Self {
+        threads: Vec::new(),
+        workers_started: 0,
+        pipes: Vec::new(),
+        pipe_capacity: 0,
+        swallow_wake: false,
+        refusals: 0,
+        pending: None,
+    };
+
     #[inline]
     pub(super) fn thread(&mut self, task: TaskId) -> &mut threads::Record {
         &mut self.threads[task.index()]
@@ -35,18 +45,25 @@ impl Kernel {
 }
 
 thread_local! {
-    static KERNEL: RefCell<Kernel> = RefCell::default();
+    // Constant and with no destructor, so that a use does not have to check that they are there.
+    static KERNEL: ManuallyDrop<RefCell<Kernel>> =
+        const { ManuallyDrop::new(RefCell::new(Kernel::EMPTY)) };
+    /// How many of the pool's locks the running thread holds. The others keep theirs in [`switch`].
+    pub(super) static LOCKS: Cell<u32> = const { Cell::new(0) };
+    /// The last reading of the clock, since adding to an `Instant` is slow.
+    static READING: Cell<Option<(Duration, Instant)>> = const { Cell::new(None) };
 }
 
 #[inline]
 pub(super) fn kernel<R>(action: impl FnOnce(&mut Kernel) -> R) -> R {
-    KERNEL.with_borrow_mut(action)
+    KERNEL.try_with(|kernel| action(&mut kernel.borrow_mut())).expect("it has no destructor")
 }
 
 /// Forgets the last run, which may have been abandoned at any point.
 pub(super) fn reset(conditions: &Conditions<'_>) {
     alloc::fail_after(None);
     alloc::take_forbidden();
+    LOCKS.set(0);
     kernel(|kernel| {
         kernel.threads.clear();
         kernel.threads.push(threads::Record::default());
@@ -68,10 +85,12 @@ pub(super) fn scheduler<R>(action: impl FnOnce(&mut Scheduler) -> R) -> R {
 pub(super) fn switch(ask: impl FnOnce(&mut Scheduler) -> Next) {
     rules::check_allocations::<Sim>();
     let _masked = alloc::enter(Mode::Masked);
+    let locks = LOCKS.replace(0);
     sim::switch(ask);
+    LOCKS.set(locks);
 }
 
-#[inline]
+#[inline(never)]
 pub(super) fn point(object: ObjectId) {
     switch(|scheduler| scheduler.before(object));
 }
@@ -88,7 +107,23 @@ pub(super) fn park(what: &'static str, object: ObjectId, until: Option<Duration>
     switch(|scheduler| scheduler.block(Wait { what, object, until, at: None }));
 }
 
+#[inline]
+pub(super) fn now() -> Instant {
+    let now = sim::with(|scheduler| scheduler.now());
+    match READING.get() {
+        Some((then, instant)) if then == now => instant,
+        _ => read_clock(now),
+    }
+}
+
+fn read_clock(now: Duration) -> Instant {
+    let instant = *ORIGIN + now;
+    READING.set(Some((now, instant)));
+    instant
+}
+
 /// When a timeout that starts now ends.
+#[inline]
 pub(super) fn after(timeout: Option<Duration>) -> Option<Duration> {
     timeout.map(|timeout| sim::with(|scheduler| scheduler.now().saturating_add(timeout)))
 }
@@ -120,6 +155,7 @@ pub(super) fn inject(site: Site) {
 }
 
 /// Fails if the caller's failpoint has just fired.
+#[inline]
 pub(super) fn pending() -> Result<(), Errno> {
     kernel(|kernel| kernel.pending.take()).map_or(Ok(()), Err)
 }

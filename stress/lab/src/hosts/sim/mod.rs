@@ -1,7 +1,7 @@
 //! The simulated host: coroutines, a virtual clock and a modelled pipe. A plan fixes the whole run.
 //!
-//! There is a scheduling point before each lock, wait, notification, atomic and system call. An
-//! unlock has none, since whatever follows it has its own.
+//! There is a scheduling point before each lock, wait, notification, atomic and system call, and
+//! after a worker is started. An unlock has none, since whatever follows it has its own.
 
 mod kernel;
 mod pipe;
@@ -13,7 +13,9 @@ use crate::note::{Item, Note, note};
 use crate::sites::{self, LabSite};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::sim::{self, End};
-use joggle_engine::{ObjectId, ProbeId, Run, Scheduler, TaskId, Verdict, Violation};
+use joggle_engine::{
+    Event, ObjectId, ProbeId, Run, Scheduler, StepKind, TaskId, Verdict, Violation,
+};
 use joggle_pool::failpoint::Site;
 use joggle_pool::host::{Errno, FdFlag, Host, ThreadOptions};
 use kernel::{kernel, point, step};
@@ -101,7 +103,7 @@ impl Host for Sim {
 
     #[inline]
     fn now() -> Instant {
-        *ORIGIN + sim::with(|scheduler| scheduler.now())
+        kernel::now()
     }
 
     fn pipe() -> Result<(Self::Fd, Self::Fd), Errno> {
@@ -216,7 +218,13 @@ impl LabHost for Sim {
 
     #[inline]
     fn note(note: Note) {
-        kernel::scheduler(|scheduler| scheduler.step(&note, || None));
+        kernel::scheduler(|scheduler| {
+            scheduler.step(&note, || None);
+            // The lab acts only outside the pool's code.
+            if note.kind() == StepKind::Action {
+                scheduler.end_call();
+            }
+        });
     }
 
     #[inline]
@@ -234,7 +242,7 @@ impl LabHost for Sim {
 
     #[inline]
     fn holds_lock() -> bool {
-        kernel(|kernel| kernel.thread(Self::current()).locks > 0)
+        kernel::LOCKS.get() > 0
     }
 
     fn is_readable(fd: &Self::Fd) -> bool {

@@ -1,7 +1,7 @@
 //! Simulated locks, condition variables and atomics. Memory is sequentially consistent.
 
 use super::Sim;
-use super::kernel::{after, block, kernel, point, scheduler, step};
+use super::kernel::{LOCKS, after, block, point, scheduler, step};
 use crate::hosts::rules::{self, Lazy, Pairing};
 use crate::hosts::{LabHost, TICK};
 use crate::note::note;
@@ -60,7 +60,7 @@ impl<T> Mutex<T> {
             block("a lock", self.object, None);
         }
         self.held.store(true, Relaxed);
-        kernel(|kernel| kernel.thread(Sim::current()).locks += 1);
+        LOCKS.set(LOCKS.get() + 1);
         Guard(self)
     }
 }
@@ -87,7 +87,7 @@ impl<T> Drop for Guard<'_, T> {
     #[inline]
     fn drop(&mut self) {
         self.0.held.store(false, Relaxed);
-        kernel(|kernel| kernel.thread(Sim::current()).locks -= 1);
+        LOCKS.set(LOCKS.get() - 1);
         if self.0.contended.load(Relaxed) {
             self.0.contended.store(false, Relaxed);
             scheduler(|scheduler| scheduler.unblock_all(self.0.object));

@@ -1,19 +1,17 @@
 //! Simulated threads.
 
 use super::Sim;
-use super::kernel::{block, kernel, pending, point, scheduler, step};
+use super::kernel::{block, kernel, pending, point, scheduler, step, switch};
 use crate::hosts::{LabHost, rules};
 use crate::note::{Item, note};
 use joggle_baselines::alloc::{self, Mode};
-use joggle_engine::{ObjectId, TaskId, sim};
+use joggle_engine::{ObjectId, Scheduler, TaskId, sim};
 use joggle_pool::host::Errno;
 
 #[derive(Debug, Default)]
 pub(super) struct Record {
     /// The pool's name for it, until it ends.
     pub(super) role: Option<&'static str>,
-    /// How many of the pool's locks it holds.
-    pub(super) locks: u32,
 }
 
 /// A join handle.
@@ -40,7 +38,7 @@ pub(super) fn spawn(
     body: impl FnOnce() + 'static,
 ) -> TaskId {
     let _masked = alloc::enter(Mode::Masked);
-    kernel(|kernel| kernel.threads.push(Record { role, locks: 0 }));
+    kernel(|kernel| kernel.threads.push(Record { role }));
     sim::spawn(name, body)
 }
 
@@ -66,6 +64,7 @@ pub(super) fn spawn_worker(
         scheduler(|scheduler| scheduler.unblock_all(ending(task)));
     });
     step(note!(Primitive, "starts {}", name));
+    switch(Scheduler::after_spawn);
     Ok(Thread(task))
 }
 

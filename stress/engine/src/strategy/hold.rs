@@ -1,0 +1,75 @@
+//! Holds tasks back in the middle of their calls, until no other can run.
+//!
+//! Most races are a gap inside one call: a check and then an act, or a change and then its signal.
+//! The other strategies leave such a gap open for a step or two, or seldom. The idea of pausing a
+//! task before it takes the same lock again is from Park and Sen, "Randomized Active Atomicity
+//! Violation Detection in Concurrent Programs" (FSE 2008).
+//!
+//! Departures: any object counts and not only a lock, other gaps in a call are held open too but
+//! less often, and a task that starts another lets it go first. Apart from the holds, each operation
+//! draws a priority, as in POS.
+
+use super::{Place, Point, Priorities, Strategy};
+use crate::scheduler::TaskId;
+use crate::stream::Stream;
+
+/// The priority of a task that has just started another. Those beneath it count holds.
+const SPAWNING: u64 = Priorities::FLOOR - 1;
+
+/// Who goes on when every task is held.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Release {
+    /// Any of them. Each hold makes the next less likely, so that some gaps see whole calls.
+    Any,
+    /// The one held last. A task stays low even after it has run alone, so the first to be held
+    /// lags all through the run.
+    Latest,
+}
+
+pub(super) struct Hold {
+    priorities: Priorities,
+    release: Release,
+    holds: usize,
+}
+
+impl Hold {
+    pub(super) fn new(stream: &mut Stream) -> Self {
+        let release = *stream.pick(&[Release::Any, Release::Any, Release::Latest]);
+        Self { priorities: Priorities::default(), release, holds: 0 }
+    }
+
+    fn is_due(&self, place: Place, stream: &mut Stream) -> bool {
+        let percent = match (place, self.release) {
+            (Place::Again, _) => 100,
+            (Place::Yielding, _) => 50,
+            (Place::Within, Release::Any) => 40,
+            (Place::Within, Release::Latest) => 20,
+            (Place::Between | Place::Spawned | Place::Stopped, _) => return false,
+        };
+        let fatigue = if self.release == Release::Any { 25 * self.holds } else { 0 };
+        stream.below(100 + fatigue) < percent
+    }
+}
+
+impl Strategy for Hold {
+    fn pick(&mut self, point: &Point<'_>, stream: &mut Stream) -> TaskId {
+        self.priorities.cover(point, stream);
+        let current = point.current.index();
+        if point.place == Place::Spawned {
+            self.priorities.0[current] = SPAWNING;
+        } else if self.is_due(point.place, stream) {
+            self.holds += 1;
+            self.priorities.0[current] = self.holds as u64;
+        } else if self.release == Release::Any || self.priorities.0[current] >= SPAWNING {
+            self.priorities.redraw(point.current, stream);
+        }
+        let highest = self.priorities.highest(point);
+        if self.priorities.0[highest.index()] >= Priorities::FLOOR {
+            return highest;
+        }
+        let freed =
+            if self.release == Release::Any { *stream.pick(point.runnable) } else { highest };
+        self.priorities.redraw(freed, stream);
+        freed
+    }
+}
