@@ -85,7 +85,7 @@ impl Model {
             Got::Returned { ending, is_own } => {
                 require!(
                     is_own && entry.run == Run::Ended(ending),
-                    "S3",
+                    if let Run::Ended(Ending::Failed(_)) = entry.run { "S8" } else { "S3" },
                     "wrong-outcome",
                     "The waiter of {name} got what that did not return."
                 );
