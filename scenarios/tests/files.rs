@@ -69,6 +69,28 @@ fn a_wrong_file_is_refused_with_its_key_or_line_and_the_cause() {
     }
 }
 
+#[test]
+fn a_stage_reads_and_is_refused_like_the_rest() {
+    let staged = |more: &str| LEAST.replace("[operations]", &format!("{more}\n[Stage.Operations]"));
+    let scenario = Scenario::parse(&staged("[stage]\ntimers = 0\nbytes = '40%'")).unwrap();
+    let stage = scenario.stage.as_ref().unwrap();
+    assert_eq!((stage.timers.most(), u8::from(stage.bytes)), (0, 40));
+    assert_eq!(stage.operations[&StageOperation::Submit], 1);
+    assert_eq!(Scenario::parse(&toml::to_string(&scenario).unwrap()).unwrap(), scenario);
+    for (text, place, cause) in [
+        (staged("[stage]\nquota = 0"), "stage.quota", "from 1 to 255"),
+        (staged("[stage]\nmailbox = [1, 256]"), "stage.mailbox", "from 1 to 255"),
+        (staged("[stage]\nmailboxes = 1"), "line 4", "unknown field `mailboxes`"),
+        (staged("[size]\noperations = 2001"), "size.operations", "to 2000"),
+        (staged("[operations]\ntake = 1"), "`operations`", "cannot go with `stage`"),
+        (staged("").replace("submit", "claim"), "line 5", "unknown variant `claim`"),
+        (LEAST.replace("[operations]\nsubmit = 1", "[stage]"), "`stage.operations`", "above 0"),
+    ] {
+        let why = Scenario::parse(&text).unwrap_err().to_string();
+        assert!(why.contains(place) && why.contains(cause), "{why}");
+    }
+}
+
 fn scenario() -> impl Strategy<Value = Scenario> {
     use prop::collection::btree_map;
     let percent = || (0..=100_i64).prop_map(|number| Percent::try_from(number).unwrap());

@@ -217,31 +217,33 @@ impl<H: LabHost> EventLoop<H> {
     pub(super) fn run_actors(&mut self) -> bool {
         let mut any = false;
         for place in (0..self.cast.seats.len()).map(|index| Place(index as u8)) {
-            while self.step(place).is_some() {
+            while self.act(place).is_some() {
                 any = true;
             }
         }
         any
     }
 
-    fn step(&mut self, place: Place) -> Option<()> {
+    fn act(&mut self, place: Place) -> Option<()> {
         let Seat { actor, mailbox } = self.cast.seat(place);
         let tenant = actor.as_ref().filter(|actor| !actor.is_neglectful)?.tenant;
-        match mailbox.pop_front() {
+        if mailbox.len() < self.lane.build.mailbox.into()
+            && let Some(job) = self.collect(place)
+        {
+            return self.post_notice(place, job);
+        }
+        match self.cast.seat(place).mailbox.pop_front() {
             Some(Message::FromPeer) => {}
             Some(Message::Timeout) => _ = self.ask_as(tenant, Target::Live(u8::MAX), true),
             Some(Message::Notice(job)) => {
                 self.lane.model(|it| it.reached.mark(Probe::PlaceReused, it.tenant(job) != tenant));
                 self.ask(tenant, job, false);
             }
-            None => match self.collect(place) {
-                Some(job) => self.post_notice(place, job)?,
-                // In a drain, an actor stops when it has no more to do.
-                None if self.lane.model(|model| model.is_draining() && !model.is_busy(tenant)) => {
-                    self.retire(place, Exit::Stop)?;
-                }
-                None => return None,
-            },
+            // In a drain, an actor stops when it has no more to do.
+            None if self.lane.model(|model| model.is_draining() && !model.is_busy(tenant)) => {
+                self.retire(place, Exit::Stop)?;
+            }
+            None => return None,
         }
         Some(())
     }
@@ -255,7 +257,9 @@ impl<H: LabHost> EventLoop<H> {
             }
             let waker = bell.listen(tenant.0 % 2 == 0);
             let poll = || pin!(owner.notice()).poll(&mut Context::from_waker(&waker));
-            let Poll::Ready(Ok(ticket)) = without_allocating::<H, _>(poll) else { return None };
+            let polled = without_allocating::<H, _>(poll);
+            self.lane.check(|model| model.polled_for_notice(*tenant, polled));
+            let Poll::Ready(Ok(ticket)) = polled else { return None };
             // There may be more.
             waker.wake();
             Some(ticket)

@@ -13,7 +13,7 @@ use crate::hosts::LabHost;
 use crate::note::note;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 pub(super) struct EventLoop<H: LabHost> {
     pub(super) lane: Arc<Lane<H>>,
@@ -65,6 +65,7 @@ impl<H: LabHost> EventLoop<H> {
             Op::Ask { actor, target, cancel } => self.ask_about(actor, target, cancel)?,
             Op::Poll(back) => _ = self.poll(self.future_at(back)?),
             Op::DropFuture(back) => self.drop_future(self.future_at(back)?),
+            Op::DropWoken => self.drop_woken()?,
             Op::Reserve(work) => self.reserve(work)?,
             Op::CloseOwner { back, polled } => self.close(back, polled)?,
             Op::DropOwner(back) => self.drop_resource(back)?,
@@ -72,10 +73,7 @@ impl<H: LabHost> EventLoop<H> {
             Op::Mail(actor) => self.mail(actor)?,
             Op::Timer(actor, time) => self.set_timer(actor, time.into())?,
             Op::Retire(actor, exit) => self.retire(actor, exit)?,
-            Op::Turn => {
-                self.sleep(Some(Duration::ZERO));
-                self.turn(false);
-            }
+            Op::Turn => self.step(Some(H::now())),
             Op::Serve(time) => self.serve(Some(H::now() + time.into()), &|_| false),
             Op::Await => self.await_answer()?,
             Op::Drain(time) => self.drain(H::now() + time.into())?,
@@ -106,17 +104,39 @@ impl<H: LabHost> EventLoop<H> {
         Some(())
     }
 
+    fn drop_woken(&mut self) -> Option<()> {
+        self.futures.first()?;
+        self.attend_to_mailboxes();
+        while self.first_woken().is_none() {
+            self.fire_timers();
+            if !self.run_actors() && self.first_woken().is_none() {
+                self.lane.model(|model| model.expects_answer()).then_some(())?;
+                self.step(None);
+            }
+        }
+        // Only the drop can make another turn due.
+        while self.is_due() {
+            self.step(Some(H::now()));
+        }
+        self.drop_future(self.first_woken()?);
+        Some(())
+    }
+
     fn serve(&mut self, until: Option<Instant>, is_done: &dyn Fn(&Self) -> bool) {
         loop {
             self.fire_timers();
             while self.run_actors() | self.run_futures() {}
-            let now = H::now();
-            if is_done(self) || until.is_some_and(|until| until <= now) {
+            if is_done(self) || until.is_some_and(|until| until <= H::now()) {
                 return;
             }
-            let next = until.into_iter().chain(self.cast.next_timer()).min();
-            self.sleep(next.map(|next| next.saturating_duration_since(now)));
-            self.turn(false);
+            self.step(until);
         }
+    }
+
+    /// Sleeps until there may be something to do, and takes a turn.
+    fn step(&mut self, until: Option<Instant>) {
+        let next = until.into_iter().chain(self.cast.next_timer()).min();
+        self.sleep(next.map(|next| next.saturating_duration_since(H::now())));
+        self.turn(false);
     }
 }

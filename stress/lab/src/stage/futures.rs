@@ -111,6 +111,10 @@ impl<H: LabHost> EventLoop<H> {
         Some(self.futures.len().checked_sub(1)?.saturating_sub(back.into()))
     }
 
+    pub(super) fn first_woken(&self) -> Option<usize> {
+        self.futures.iter().position(|spawned| spawned.bell.has_rung())
+    }
+
     pub(super) fn drop_future(&mut self, index: usize) {
         let Spawned { job, future, bell, .. } = self.futures.remove(index);
         H::note(note!(Action, "drops the future of {}", self.lane.name(job)));

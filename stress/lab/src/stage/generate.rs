@@ -80,14 +80,41 @@ impl Generator<'_> {
                     kind = self.swarm.kind();
                 }
             }
-            let copies = if kind == Kind::Burst { 2 + self.swarm.few(BURST - 2) } else { 1 };
-            if kind == Kind::Burst {
-                kind = *self.swarm.stream.pick(&[Kind::Submit, Kind::Call]);
+            let sequel = self.sequel(kind).filter(|_| self.swarm.stream.one_in(2));
+            for kind in [kind].into_iter().chain(sequel) {
+                match kind {
+                    Kind::Burst => self.burst(&mut ops),
+                    _ => ops.push(self.op(kind)),
+                }
             }
-            ops.extend((0..copies).map(|_| self.op(kind)));
         }
         ops.truncate(Stage::MAX_OPERATIONS);
         ops
+    }
+
+    /// Several jobs in a row, for one owner.
+    fn burst(&mut self, ops: &mut Vec<Op>) {
+        let (place, is_called) = (self.place(), self.swarm.stream.one_in(2));
+        for _ in 0..2 + self.swarm.few(BURST - 2) {
+            let mut op = self.op(if is_called { Kind::Call } else { Kind::Submit });
+            if let Op::Submit { actor, .. } | Op::Call { actor: Some(actor), .. } = &mut op {
+                *actor = place;
+            }
+            ops.push(op);
+        }
+    }
+
+    /// What often comes straight after `kind`, if the run uses it, since the two race or depend
+    /// on each other.
+    fn sequel(&self, kind: Kind) -> Option<Kind> {
+        let sequel = match kind {
+            Kind::DropFuture => Kind::Call,
+            Kind::Cancel | Kind::Retire => Kind::Submit,
+            Kind::Neglect | Kind::Mail => Kind::Burst,
+            Kind::DropService | Kind::Close => Kind::Serve,
+            _ => return None,
+        };
+        self.swarm.uses(sequel).then_some(sequel)
     }
 
     fn op(&mut self, kind: Kind) -> Op {
@@ -106,6 +133,7 @@ impl Generator<'_> {
                 cancel: kind == Kind::Cancel,
             },
             Kind::Poll => Op::Poll(self.swarm.few(3)),
+            Kind::DropFuture if self.swarm.stream.one_in(2) => Op::DropWoken,
             Kind::DropFuture => Op::DropFuture(self.swarm.stream.below(4) as u8),
             Kind::Reserve => {
                 Op::Reserve(Work { token: false, deadline: None, ..self.task().0.work })

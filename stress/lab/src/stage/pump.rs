@@ -70,15 +70,20 @@ impl<H: LabHost> Driven<H> {
 }
 
 impl<H: LabHost> EventLoop<H> {
+    /// Whether the stage asks for a turn at once.
+    pub(super) fn is_due(&self) -> bool {
+        match &self.pump {
+            Pump::ByHand(attachment) => attachment.timeout() == Some(Duration::ZERO),
+            Pump::Driven(driven) => driven.bell.has_rung(),
+            Pump::Gone => false,
+        }
+    }
+
     /// Sleeps until the stage has a turn due, or for `at_most`.
     pub(super) fn sleep(&mut self, at_most: Option<Duration>) {
         let lane = &self.lane;
         if lane.model(|model| model.was_idle()) {
-            let is_due = match &self.pump {
-                Pump::ByHand(attachment) => attachment.timeout() == Some(Duration::ZERO),
-                Pump::Driven(driven) => driven.bell.has_rung(),
-                Pump::Gone => false,
-            };
+            let is_due = self.is_due();
             lane.check(|model| model.after_idle_turn(is_due));
         }
         let is_glance = at_most == Some(Duration::ZERO);

@@ -113,6 +113,8 @@ pub(super) enum Op {
     },
     Poll(u8),
     DropFuture(u8),
+    /// Waits until a future is woken, and drops it unpolled, as a `select!` does with the loser.
+    DropWoken,
     Reserve(Work),
     /// Unless it is `polled`, the future is dropped at once.
     CloseOwner {

@@ -15,7 +15,7 @@ pub(crate) struct Swarm<'a, Kind> {
     quirks: [u8; Quirk::ALL.len()],
 }
 
-impl<'a, Kind: Copy> Swarm<'a, Kind> {
+impl<'a, Kind: Copy + PartialEq> Swarm<'a, Kind> {
     /// Some weight must be above 0. A kind that `is_supply` is never left out.
     pub(crate) fn new(
         weights: impl Iterator<Item = (Kind, u16)> + Clone,
@@ -42,6 +42,10 @@ impl<'a, Kind: Copy> Swarm<'a, Kind> {
             };
         }
         Self { stream, kinds, quirks }
+    }
+
+    pub(crate) fn uses(&self, kind: Kind) -> bool {
+        self.kinds.iter().any(|used| used.0 == kind)
     }
 
     pub(crate) fn kind(&mut self) -> Kind {

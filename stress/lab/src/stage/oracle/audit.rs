@@ -1,6 +1,6 @@
 //! With every thread asleep, nothing that is owed can still be on its way.
 
-use super::{Entry, Fate, Job, Model, Route, Run, Word};
+use super::{Entry, Fate, Job, Model, Route, Run, Tenancy, Word};
 use crate::oracle::{Checked, require};
 use std::time::{Duration, Instant};
 
@@ -56,9 +56,16 @@ impl Model {
             );
         }
         if is_queue_empty {
-            self.audit_room()?;
+            self.audit_room(if another_is_stuck { "S9" } else { "S6" })?;
         }
         let Doing::Sleeping(at_most) = self.doing else { return Ok(()) };
+        let is_asleep = |it: &Tenancy| it.awaits_notice && !it.is_neglectful && !it.is_retired;
+        require!(
+            !(self.is_released && self.tenancies.iter().any(is_asleep)),
+            "S5",
+            "retired-future-sleeps",
+            "An owner that awaits a notice was never told of the release."
+        );
         require!(
             at_most.is_none_or(|time| is_kept(now + time)),
             "S2",
@@ -139,7 +146,7 @@ impl Model {
     }
 
     /// With the queue empty, a future whose job has not begun is waiting for room, or for nothing.
-    fn audit_room(&self) -> Checked {
+    fn audit_room(&self, clause: &str) -> Checked {
         let taken = self.count(|entry| match entry.fate {
             Fate::Wanted if entry.route == Route::Mailbox => true,
             Fate::Held => true,
@@ -150,7 +157,7 @@ impl Model {
             let name = self.name(job);
             require!(
                 !(entry.has_future && entry.run == Run::Unstarted),
-                "S6",
+                clause,
                 "room-missed",
                 "The future of {name} still waits, though {}.",
                 if self.closing { "the service has closed" } else { "a slot is free" }

@@ -33,7 +33,7 @@ impl Model {
     pub(in crate::stage) fn new_tenant(&mut self, id: OwnerId) -> Checked<Tenant> {
         let is_new = self.tenancies.iter().all(|tenancy| tenancy.id != Some(id));
         require!(is_new, "S4", "owner-reused", "A new owner has the identity of an earlier one.");
-        self.tenancies.push(Tenancy { id: Some(id), is_retired: false, is_neglectful: false });
+        self.tenancies.push(Tenancy { id: Some(id), ..Tenancy::default() });
         Ok(Tenant(self.tenancies.len() - 1))
     }
 

@@ -104,12 +104,14 @@ pub(super) struct Entry {
     alive: [bool; 2],
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Tenancy {
     id: Option<OwnerId>,
     is_retired: bool,
     /// It does not read its mailbox, so nothing shows whether it has had its notices.
     is_neglectful: bool,
+    /// Its task is asleep until it has a notice.
+    awaits_notice: bool,
 }
 
 pub(super) struct Model {
@@ -143,7 +145,7 @@ impl Model {
             build,
             first_number,
             entries: Vec::with_capacity(16),
-            tenancies: vec![Tenancy { id: None, is_retired: false, is_neglectful: false }],
+            tenancies: vec![Tenancy::default()],
             thread: None,
             doing: Doing::Calling,
             polling: None,

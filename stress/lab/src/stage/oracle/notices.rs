@@ -3,7 +3,8 @@
 use super::{Fate, Job, Model, Run, Tenant, Word};
 use crate::oracle::{Checked, require};
 use crate::probes::Probe;
-use joggle_pool::stage::{Notice, Ticket};
+use joggle_pool::stage::{Notice, Reason, Ticket};
+use std::task::Poll;
 use std::time::Instant;
 
 impl Model {
@@ -55,6 +56,22 @@ impl Model {
         require!(is_own, "S4", "wrong-owner", "Another owner got the notice of {name}.");
         self.entries[job.0].word = Word::Told;
         Ok(Some(job))
+    }
+
+    /// An actor under a driver has polled for its next notice.
+    pub(in crate::stage) fn polled_for_notice(
+        &mut self,
+        tenant: Tenant,
+        polled: Poll<Result<Ticket, Reason>>,
+    ) -> Checked {
+        self.tenancies[tenant.0].awaits_notice = polled.is_pending();
+        require!(
+            (polled == Poll::Ready(Err(Reason::Retired))) == self.is_released,
+            "S5",
+            "release-misreported",
+            "An owner that awaits a notice is told wrongly whether the stage has been released."
+        );
+        Ok(())
     }
 
     pub(in crate::stage) fn tenant(&self, job: Job) -> Tenant {
