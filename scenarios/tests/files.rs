@@ -71,7 +71,7 @@ fn a_wrong_file_is_refused_with_its_key_or_line_and_the_cause() {
 
 #[test]
 fn a_stage_reads_and_is_refused_like_the_rest() {
-    let staged = |more: &str| LEAST.replace("[operations]", &format!("{more}\n[Stage.Operations]"));
+    let staged = |more: &str| LEAST.replace("[operations]", &format!("{more}\n[stage.Operations]"));
     let scenario = Scenario::parse(&staged("[stage]\ntimers = 0\nbytes = '40%'")).unwrap();
     let stage = scenario.stage.as_ref().unwrap();
     assert_eq!((stage.timers.most(), u8::from(stage.bytes)), (0, 40));
