@@ -6,6 +6,7 @@ mod findings;
 mod golden;
 mod manual;
 mod native;
+mod stage;
 mod support;
 mod terminal;
 mod trouble;
