@@ -1,11 +1,13 @@
 //! The clauses that only a host can see broken.
 
 use super::LabHost;
+use crate::probes::Probe;
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{TaskId, Violation};
 use joggle_pool::host::FdFlag;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 /// Ends the run. The message is built here, where its memory cannot count against the pool.
 #[cold]
@@ -35,6 +37,19 @@ pub(super) fn check_join<H: LabHost>(thread: TaskId) {
     check_unlocked::<H>("joins a thread");
     if thread == H::current() {
         broken::<H>("A9", "joins-itself", "A worker joins its own thread.");
+    }
+}
+
+/// The pool yields only in a spin, which no call or answer shows.
+pub(super) fn mark_spin<H: LabHost>() {
+    H::probe(if H::role().is_some() { Probe::WorkerSpins } else { Probe::ReaderSpins }.into());
+}
+
+/// A worker sleeps with a timeout only as the standby.
+#[inline]
+pub(super) fn mark_wait<H: LabHost>(timeout: Option<Duration>) {
+    if timeout.is_some() && H::role().is_some() {
+        H::probe(Probe::Standby.into());
     }
 }
 

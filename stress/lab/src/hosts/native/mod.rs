@@ -65,6 +65,7 @@ impl Host for Native {
         guard: Self::Guard<'a, T>,
         timeout: Option<Duration>,
     ) -> Self::Guard<'a, T> {
+        rules::mark_wait::<Self>(timeout);
         condvar.wait(guard, timeout, Location::caller())
     }
 
@@ -114,6 +115,7 @@ impl Host for Native {
     }
 
     fn yield_now() {
+        rules::mark_spin::<Self>();
         Self::point();
         Os::yield_now();
     }

@@ -51,6 +51,7 @@ impl Host for Sim {
         guard: Self::Guard<'a, T>,
         timeout: Option<Duration>,
     ) -> Self::Guard<'a, T> {
+        rules::mark_wait::<Self>(timeout);
         condvar.wait(guard, timeout)
     }
 
@@ -94,6 +95,7 @@ impl Host for Sim {
     }
 
     fn yield_now() {
+        rules::mark_spin::<Self>();
         step(note!(Primitive, "yields"));
         kernel::switch(|scheduler| {
             scheduler.advance_to(scheduler.now() + YIELD);
