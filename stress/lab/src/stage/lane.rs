@@ -2,7 +2,7 @@
 
 use super::oracle::{Job, Model};
 use super::script::Build;
-use crate::harness::{Gate, judge, lock, without_allocating};
+use crate::harness::{Exclusive, Gate, judge, lock, without_allocating};
 use crate::hosts::LabHost;
 use crate::note::{Item, note};
 use crate::oracle::Checked;
@@ -28,7 +28,7 @@ pub(super) struct Lane<H> {
     pub(super) build: Build,
     pub(super) gate: Arc<Gate>,
     pub(super) adapter: Mutex<Option<Box<dyn Adapter>>>,
-    model: Mutex<Model>,
+    model: Exclusive<H, Model>,
     host: PhantomData<fn() -> H>,
 }
 
@@ -39,14 +39,14 @@ impl<H: LabHost> Lane<H> {
             build,
             gate: Arc::clone(gate),
             adapter: Mutex::default(),
-            model: Mutex::new(Model::new(build, first_number)),
+            model: Exclusive::new(Model::new(build, first_number)),
             host: PhantomData,
         }
     }
 
     #[inline]
     pub(super) fn model<R>(&self, tell: impl FnOnce(&mut Model) -> R) -> R {
-        tell(&mut lock(&self.model))
+        self.model.with(tell)
     }
 
     #[inline]
