@@ -194,7 +194,7 @@ unsafe impl GlobalAlloc for Instrumented {
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: a marked layout is never empty.
-        Self::allocate(layout, |marked| unsafe { System.alloc_zeroed(marked) })
+        Self::allocate(layout, |marked| unsafe { spares::obtain_zeroed(marked) })
     }
 
     #[inline]
@@ -214,7 +214,7 @@ unsafe impl GlobalAlloc for Instrumented {
         unsafe {
             let (marked, counted) = Self::inspect(block, layout);
             let wanted = Layout::from_size_align_unchecked(size, layout.align());
-            let moved = Self::allocate(wanted, |new| System.realloc(block, marked, new.size()));
+            let moved = Self::allocate(wanted, |new| spares::resize(block, marked, new));
             if !moved.is_null() {
                 Self::uncount(counted);
             }

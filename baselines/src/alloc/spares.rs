@@ -54,15 +54,47 @@ impl Shelf {
     }
 }
 
+#[inline]
+fn spare(layout: Layout) -> Option<*mut u8> {
+    Shelf::of(layout).filter(|shelf| shelf.layout.get() == layout)?.pop()
+}
+
 /// A block that `System` gave for this very layout, or null.
 ///
 /// # Safety
 /// `layout` must not be empty.
 #[inline]
 pub(super) unsafe fn obtain(layout: Layout) -> *mut u8 {
-    let shelf = Shelf::of(layout).filter(|shelf| shelf.layout.get() == layout);
     // SAFETY: the caller's promise.
-    shelf.and_then(Shelf::pop).unwrap_or_else(|| unsafe { System.alloc(layout) })
+    spare(layout).unwrap_or_else(|| unsafe { System.alloc(layout) })
+}
+
+/// The same, full of zeros.
+///
+/// # Safety
+/// `layout` must not be empty.
+#[inline]
+pub(super) unsafe fn obtain_zeroed(layout: Layout) -> *mut u8 {
+    // SAFETY: a spare has the size of its layout, and the rest is the caller's promise.
+    unsafe {
+        let wiped = spare(layout).inspect(|block| block.write_bytes(0, layout.size()));
+        wiped.unwrap_or_else(|| System.alloc_zeroed(layout))
+    }
+}
+
+/// Moves a block's bytes to one of the `new` layout, or gives null and leaves it alone.
+///
+/// # Safety
+/// `System` must have given `block` for `old`. `new` must have its alignment, and not be empty.
+#[inline]
+pub(super) unsafe fn resize(block: *mut u8, old: Layout, new: Layout) -> *mut u8 {
+    // SAFETY: a spare overlaps no live block, and the rest is the caller's promise.
+    unsafe {
+        let Some(moved) = spare(new) else { return System.realloc(block, old, new.size()) };
+        moved.copy_from_nonoverlapping(block, old.size().min(new.size()));
+        release(block, old);
+        moved
+    }
 }
 
 /// Keeps or frees a block.
@@ -101,9 +133,18 @@ mod tests {
         // SAFETY: the layout is not empty, and each block is released once.
         unsafe {
             let block = obtain(layout);
+            block.write_bytes(1, 2000);
             release(block, layout);
             assert_eq!(Shelf::of(layout).unwrap().count.get(), 1);
-            assert_eq!(obtain(layout), block);
+            assert_eq!(obtain_zeroed(layout), block);
+            assert_eq!(*block.cast::<[u8; 2000]>(), [0; 2000]);
+            release(block, layout);
+
+            let small = Layout::from_size_align(100, 128).unwrap();
+            let first = obtain(small);
+            first.write_bytes(7, 100);
+            assert_eq!(resize(first, small, layout), block);
+            assert_eq!(*block.cast::<[u8; 100]>(), [7; 100]);
             release(block, layout);
         }
     }

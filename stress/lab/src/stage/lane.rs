@@ -7,7 +7,6 @@ use crate::hosts::LabHost;
 use crate::note::{Item, note};
 use crate::oracle::Checked;
 use std::cell::RefCell;
-use std::marker::PhantomData;
 use std::rc::{Rc, Weak};
 use std::sync::{Arc, Mutex};
 
@@ -29,7 +28,6 @@ pub(super) struct Lane<H> {
     pub(super) gate: Arc<Gate>,
     pub(super) adapter: Mutex<Option<Box<dyn Adapter>>>,
     model: Exclusive<H, Model>,
-    host: PhantomData<fn() -> H>,
 }
 
 impl<H: LabHost> Lane<H> {
@@ -40,7 +38,6 @@ impl<H: LabHost> Lane<H> {
             gate: Arc::clone(gate),
             adapter: Mutex::default(),
             model: Exclusive::new(Model::new(build, first_number)),
-            host: PhantomData,
         }
     }
 
