@@ -1,9 +1,10 @@
 //! Lets the search benchmark run the same workloads on the simulated host and on shuttle.
 
-use crate::HostKind;
-use crate::hosts::Sim;
 use crate::hosts::shuttle::{LEFT_OUT, Shuttle, Steering};
+use crate::hosts::{LabHost, Sim};
 use crate::subject::Lab;
+use crate::workload::{Script, Workload};
+use crate::{HostKind, services};
 use joggle_engine::{Detail, Plan, Run, Schedule, Seed, StrategyKind, Subject};
 use joggle_scenarios::Scenario;
 use std::cell::RefCell;
@@ -33,8 +34,10 @@ impl Contender {
 pub struct Course(Lab);
 
 impl Course {
-    /// Leaves out of `scenarios` the faults that shuttle cannot have, and takes the process over.
+    /// Leaves out of `scenarios` what shuttle cannot run, and takes the process over.
     pub fn new(mut scenarios: Vec<Scenario>) -> Self {
+        // An actor's panic unwinds through scheduling points.
+        scenarios.retain(|scenario| scenario.stage.is_none());
         for scenario in &mut scenarios {
             scenario.faults.retain(|kind, _| !LEFT_OUT.contains(kind));
         }
@@ -47,12 +50,19 @@ impl Course {
         match &contender.0 {
             Way::Sim(strategy) => {
                 plan.schedule = strategy.map_or(plan.schedule, |it| Schedule::Strategy(it, seed));
-                self.0.run_on::<Sim>(&workload, &plan, Detail::Verdict)
+                self.run_on::<Sim>(&workload, &plan)
             }
             Way::Shuttle(steering) => {
                 Shuttle::steer(steering);
-                self.0.run_on::<Shuttle>(&workload, &plan, Detail::Verdict)
+                self.run_on::<Shuttle>(&workload, &plan)
             }
         }
+    }
+
+    fn run_on<H: LabHost>(&mut self, workload: &Workload, plan: &Plan) -> Run {
+        self.0.run_with::<H>(workload, plan, Detail::Verdict, |conditions, script| {
+            let Script::Services(script) = script else { unreachable!("no other is drawn") };
+            H::execute(conditions, move || services::run::<H>(script))
+        })
     }
 }

@@ -42,11 +42,22 @@ impl Lab {
         (stream.pick(&self.scenarios), stream)
     }
 
-    pub(crate) fn run_on<On: LabHost>(
+    fn run_on<On: LabHost>(&mut self, workload: &Workload, plan: &Plan, detail: Detail) -> Run {
+        self.run_with::<On>(workload, plan, detail, |conditions, script| match script {
+            Script::Services(script) => {
+                On::execute(conditions, move || services::run::<On>(script))
+            }
+            Script::Stage(script) => On::execute(conditions, move || stage::run::<On>(script)),
+        })
+    }
+
+    /// Everything about a run but how its script is performed.
+    pub(crate) fn run_with<On: LabHost>(
         &mut self,
         workload: &Workload,
         plan: &Plan,
         detail: Detail,
+        perform: impl FnOnce(Conditions<'_>, Script) -> Run,
     ) -> Run {
         let conditions = Conditions {
             plan,
@@ -57,12 +68,7 @@ impl Lab {
             pipe_capacity: workload.pipe_capacity,
             swallow_wake: workload.swallow_wake,
         };
-        let mut run = match workload.script.clone() {
-            Script::Services(script) => {
-                On::execute(conditions, move || services::run::<On>(script))
-            }
-            Script::Stage(script) => On::execute(conditions, move || stage::run::<On>(script)),
-        };
+        let mut run = perform(conditions, workload.script.clone());
         if HAS_PANICKED.load(Ordering::Acquire) {
             HAS_PANICKED.store(false, Ordering::Relaxed);
             run.verdict = lock(&PANIC).take().unwrap_or(run.verdict);
