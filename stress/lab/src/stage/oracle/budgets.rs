@@ -36,7 +36,7 @@ impl Model {
     }
 
     /// Whether there are more waiters than the stage made records for when it started.
-    fn is_crowded(&self) -> bool {
+    pub(super) fn is_crowded(&self) -> bool {
         self.count(|entry| entry.fate == Fate::Wanted) > self.build.shape.max_jobs
     }
 

@@ -97,9 +97,14 @@ impl Model {
             "cleanup-skipped",
             "{name} was destroyed with no cleanup."
         );
-        let is_copied = self.polling == Some(job)
-            && matches!(entry.route, Route::Call(Manner::CopyTo(_) | Manner::AppendTo(_)));
-        let is_spent = is_copied || matches!(entry.run, Run::Ended(Ending::Failed(_)));
+        let is_lost_in_poll = match entry.route {
+            Route::Call(Manner::CopyTo(_) | Manner::AppendTo(_)) => true,
+            // A close that cannot have a record queues its cleanup before it gives the error.
+            Route::Close => self.is_crowded(),
+            _ => false,
+        };
+        let is_spent = (is_lost_in_poll && self.polling == Some(job))
+            || matches!(entry.run, Run::Ended(Ending::Failed(_)));
         require!(
             self.may_be_unwanted(job) || (part == Part::Output && is_spent),
             "S4",
