@@ -57,7 +57,7 @@ fn run_seed<S: Subject>(
     beacon.set(RunKey { position, variant: 0 });
     let seed = series.seed_at(position);
     let workload = subject.generate(seed);
-    let mut attempt = |subject: &mut S, variant: u64, plan: &Plan| {
+    let attempt = |subject: &mut S, variant: u64, plan: &Plan, tally: &mut Tally| {
         let key = RunKey { position, variant };
         beacon.set(key);
         let run = subject.run(&workload, plan, Detail::Verdict);
@@ -68,12 +68,15 @@ fn run_seed<S: Subject>(
         run
     };
     match series.mode {
-        Mode::Stress => drop(attempt(subject, 0, &Plan::seeded(seed))),
+        Mode::Stress => drop(attempt(subject, 0, &Plan::seeded(seed), tally)),
         Mode::Sweep => {
-            let mut clean = attempt(subject, 0, &sweep::clean(seed));
+            let mut clean = attempt(subject, 0, &sweep::clean(seed), tally);
             // A failure names its plan by number, so the list must be one that can be made again.
-            if !subject.is_repeatable() {
+            if clean.verdict == Verdict::Passed && !subject.is_repeatable() {
                 clean = subject.simulate(&workload, &sweep::clean(seed), Detail::Verdict);
+                if clean.verdict != Verdict::Passed {
+                    count(&clean, RunKey { position, variant: 0 }, seed, tally);
+                }
             }
             let catalogue = subject.catalogue().clone();
             let mut passed = clean.verdict == Verdict::Passed;
@@ -82,7 +85,7 @@ fn run_seed<S: Subject>(
                 if !passed || deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                     break;
                 }
-                passed = attempt(subject, variant, &plan).verdict == Verdict::Passed;
+                passed = attempt(subject, variant, &plan, tally).verdict == Verdict::Passed;
             }
         }
     }

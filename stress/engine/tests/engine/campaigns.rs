@@ -128,6 +128,24 @@ fn a_sweep_fails_each_call_once_and_for_good() {
 }
 
 #[test]
+fn a_sweep_on_real_threads_ends_at_a_faultless_failure_on_either_host() {
+    let mut toy = Toy::new(Bug::LostUpdate);
+    let fails = |&seed: &Seed| {
+        let plan = Plan { faults: Faults::Scripted(Vec::new()), ..Plan::seeded(seed) };
+        toy.run(&toy.generate(seed), &plan, Detail::Verdict).violation().is_some()
+    };
+    let seed = (0..RUNS).map(Seed).find(fails).unwrap();
+    for (bug, runs) in [(Bug::LostUpdateOnlyOnRealThreads, 1), (Bug::LostUpdateOnlyInSimulation, 2)]
+    {
+        let lab = Lab::new(bug);
+        let campaign =
+            Campaign { seed, mode: Mode::Sweep, limit: Limit::Runs(1), ..lab.campaign() };
+        let summary = campaign.run();
+        assert_eq!((&*only_finding(&summary).cause, summary.runs), ("lost-update", runs));
+    }
+}
+
+#[test]
 fn records_run_first_and_outside_the_counts() {
     let (broken, mended) = (Lab::new(Bug::LostUpdate), Lab::new(Bug::None));
     let recorded = vec![broken.record(); 3];

@@ -25,6 +25,8 @@ pub enum Bug {
     LostUpdateOnRealThreads,
     /// The same, and no simulation has it.
     LostUpdateOnlyOnRealThreads,
+    /// The reverse: real threads never have it.
+    LostUpdateOnlyInSimulation,
     /// A write gives up at its second failure in a row.
     ImpatientWrite,
     /// The rest strike at [`Op::Rare`].
@@ -119,12 +121,13 @@ impl Subject for Toy {
     }
 
     fn is_repeatable(&self) -> bool {
-        !self.bug.is_on_real_threads()
+        !self.bug.is_on_real_threads() && self.bug != Bug::LostUpdateOnlyInSimulation
     }
 
     fn simulate(&mut self, tasks: &Workload, plan: &Plan, detail: Detail) -> Run {
         match self.bug {
             Bug::LostUpdateOnlyOnRealThreads => Self::new(Bug::None).run(tasks, plan, detail),
+            Bug::LostUpdateOnlyInSimulation => Self::new(Bug::LostUpdate).run(tasks, plan, detail),
             _ => self.run(tasks, plan, detail),
         }
     }
