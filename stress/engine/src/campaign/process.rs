@@ -12,8 +12,8 @@ use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -177,6 +177,10 @@ struct Worker {
 
 impl Worker {
     fn spawn(launcher: &Launcher) -> io::Result<Self> {
+        // Darwin sets close-on-exec in a second call. A worker that was started in between would
+        // hold this one's socket or standard error open, and its crash would look like a hang.
+        static SPAWNING: Mutex<()> = Mutex::new(());
+        let _alone = cfg!(target_vendor = "apple").then(|| SPAWNING.lock());
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(TICK))?;
         let (beacon, beacon_file) = Beacon::create()?;
