@@ -1,7 +1,7 @@
 //! Makes a run's scheduling decisions from its plan, and spells them out for a record.
 
+use crate::ids::TaskId;
 use crate::plan::{Choice, Schedule};
-use crate::scheduler::TaskId;
 use crate::strategy::{Point, Strategy, StrategyKind};
 use crate::stream::{Purpose, Stream};
 

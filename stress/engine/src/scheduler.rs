@@ -7,6 +7,7 @@
 use crate::catalogue::{Catalogue, ProbeId, SiteId};
 use crate::chooser::Chooser;
 use crate::digest::Digest;
+use crate::ids::{ObjectId, TaskId, USUAL_TASKS};
 use crate::injector::{Injector, Rate};
 use crate::plan::Plan;
 use crate::strategy::{Place, Point};
@@ -16,30 +17,6 @@ use std::fmt::Display;
 use std::hash::Hasher;
 use std::panic::Location;
 use std::time::Duration;
-
-/// Room for this many tasks is made at the start of a run.
-pub(crate) const USUAL_TASKS: usize = 12;
-
-/// A task, numbered in the order of starting.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TaskId(pub u32);
-
-impl TaskId {
-    /// Its position in [`Trace::threads`].
-    #[inline]
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
-
-/// Something that tasks race for or wait on: a lock, an atomic, a pipe.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct ObjectId(pub u64);
-
-impl ObjectId {
-    /// For an operation that races with nothing in particular.
-    pub const NONE: Self = Self(0);
-}
 
 /// What a blocked task waits for.
 #[derive(Debug, Clone, Copy)]
@@ -184,11 +161,6 @@ impl Scheduler {
     #[inline]
     pub fn runnable(&self) -> &[TaskId] {
         &self.runnable
-    }
-
-    /// Whether a task has ended.
-    pub fn has_ended(&self, task: TaskId) -> bool {
-        matches!(self.tasks[task.index()].state, State::Ended)
     }
 
     /// The current task is about to touch `object`.

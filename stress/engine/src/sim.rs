@@ -6,7 +6,8 @@
 //!
 //! All coroutines share `thread::panicking()` and every thread-local.
 
-use crate::scheduler::{Next, Scheduler, TaskId, USUAL_TASKS};
+use crate::ids::{TaskId, USUAL_TASKS};
+use crate::scheduler::{Next, Scheduler};
 use crate::subject::Violation;
 use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};

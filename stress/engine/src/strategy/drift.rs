@@ -6,7 +6,7 @@
 //! from every scale up to that of the whole run.
 
 use super::{Point, Priorities, Strategy};
-use crate::scheduler::TaskId;
+use crate::ids::TaskId;
 use crate::stream::Stream;
 
 pub(super) struct Drift {

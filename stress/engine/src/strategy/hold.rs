@@ -10,7 +10,7 @@
 //! draws a priority, as in POS.
 
 use super::{Place, Point, Priorities, Strategy};
-use crate::scheduler::TaskId;
+use crate::ids::TaskId;
 use crate::stream::Stream;
 
 /// The priority of a task that has just started another. Those beneath it count holds.

@@ -6,7 +6,7 @@ mod pct;
 mod pos;
 mod random;
 
-use crate::scheduler::{ObjectId, TaskId, USUAL_TASKS};
+use crate::ids::{ObjectId, TaskId, USUAL_TASKS};
 use crate::stream::Stream;
 use serde::{Deserialize, Serialize};
 use std::hint::select_unpredictable;

@@ -8,7 +8,7 @@
 //! hides bugs in code that spins before it sleeps, and never starves the task that it waits for.
 
 use super::{Point, Priorities, Strategy};
-use crate::scheduler::TaskId;
+use crate::ids::TaskId;
 use crate::stream::Stream;
 
 pub(super) struct Pct {

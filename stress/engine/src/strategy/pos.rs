@@ -7,7 +7,7 @@
 //! Departure: two reads of one object count as a race.
 
 use super::{Point, Priorities, Strategy};
-use crate::scheduler::{ObjectId, TaskId};
+use crate::ids::{ObjectId, TaskId};
 use crate::stream::Stream;
 
 #[derive(Default)]

@@ -3,7 +3,7 @@
 //! A plain walk seldom lets one task get far ahead, so some runs make the running task sticky.
 
 use super::{Point, Strategy};
-use crate::scheduler::TaskId;
+use crate::ids::TaskId;
 use crate::stream::Stream;
 
 pub(super) struct Random {

@@ -1,0 +1,25 @@
+//! The names of a run's tasks and objects.
+
+/// Room for this many tasks is made at the start of a run.
+pub(crate) const USUAL_TASKS: usize = 12;
+
+/// A task, numbered in the order of starting.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TaskId(pub u32);
+
+impl TaskId {
+    /// Its position in [`Trace::threads`](crate::Trace::threads).
+    #[inline]
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+/// Something that tasks race for or wait on: a lock, an atomic, a pipe.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ObjectId(pub u64);
+
+impl ObjectId {
+    /// For an operation that races with nothing in particular.
+    pub const NONE: Self = Self(0);
+}
