@@ -1,7 +1,8 @@
 //! The numbers in a scenario.
 
-use crate::scenario::ScenarioError;
+use crate::error::ScenarioError;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 /// A chance, from 0 to 100, written `15` or `"15%"`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
@@ -107,4 +108,16 @@ impl From<Span> for [usize; 2] {
     fn from(span: Span) -> Self {
         [span.least, span.most]
     }
+}
+
+/// Refuses the table `key` unless something in it can be drawn.
+pub(crate) fn check_weights<K>(
+    key: &'static str,
+    weights: &BTreeMap<K, u16>,
+) -> Result<(), ScenarioError> {
+    if weights.values().all(|&weight| weight == 0) {
+        let cause = "needs a weight above 0, as in `submit = 1`".to_owned();
+        return Err(ScenarioError::Value { key, cause });
+    }
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! Reads TOML whose keys may differ from ours in letter case, hyphens and spaces.
 
-use crate::scenario::ScenarioError;
+use crate::error::ScenarioError;
 use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue, Deserializer};

@@ -2,14 +2,18 @@
 //! that were recorded so that they stay fixed.
 
 mod amount;
+mod error;
 mod keys;
 mod kinds;
 mod scenario;
+mod size;
 mod stage;
 
 pub use amount::{Percent, Span};
+pub use error::ScenarioError;
 pub use kinds::{FaultKind, OperationKind, Quirk, StageOperation};
-pub use scenario::{Scenario, ScenarioError, Size};
+pub use scenario::Scenario;
+pub use size::Size;
 pub use stage::Stage;
 
 type Files = &'static [(&'static str, &'static str)];

@@ -1,8 +1,9 @@
 //! The `[stage]` table of a scenario.
 
-use crate::amount::{Percent, Span};
+use crate::amount::{Percent, Span, check_weights};
+use crate::error::ScenarioError;
 use crate::kinds::StageOperation;
-use crate::scenario::{ScenarioError, Size, check_weights};
+use crate::size::Size;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
