@@ -1,6 +1,6 @@
 //! What every kind of script needs around the code under test.
 
-use crate::hosts::{self, Census, LabHost};
+use crate::hosts::{self, Census, LabHost, lock};
 use crate::note::{Item, note};
 use crate::oracle::{Checked, require};
 use crate::workload::Pause;
@@ -9,14 +9,8 @@ use joggle_engine::TaskId;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::marker::PhantomData;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Instant;
-
-/// Locks the lab's own state. No guard may be held across a scheduling point.
-#[inline]
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 /// The lab's own state where it is used most. No scheduling point may come inside [`Self::with`].
 pub(crate) struct Exclusive<H, T> {

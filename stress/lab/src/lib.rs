@@ -6,7 +6,7 @@
 //! | `hosts` | What the pool runs on |
 //! | `services` | Performs a workload on a host |
 //! | `oracle` | Judges what the pool does |
-//! | `stage` | The workloads, the interpreter and the oracle for event loops |
+//! | `stage` | The interpreter and the oracle for event loops |
 //! | `sites`, `probes`, `clauses` | The faults, the hard cases and the promises, by name |
 //! | `subject` | All of that as the engine's `Subject` |
 

@@ -1,7 +1,6 @@
 //! The pool as the engine sees it.
 
-use crate::harness::lock;
-use crate::hosts::{Conditions, LabHost, Native, Sim};
+use crate::hosts::{Conditions, LabHost, Native, Sim, lock};
 use crate::sites::{self, Rates};
 use crate::workload::{Script, Workload};
 use crate::{HostKind, catalogue, services, stage};

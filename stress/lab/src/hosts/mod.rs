@@ -14,17 +14,20 @@ use crate::note::{Item, Note};
 use crate::sites::{LabSite, Rates};
 use joggle_engine::{Budget, Catalogue, Detail, Plan, ProbeId, Run, TaskId, Violation};
 use joggle_pool::host::Host;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-
-/// The unit of the times in a workload.
-pub(crate) const TICK: Duration = Duration::from_micros(100);
 
 /// How long a yield takes on a virtual clock, so that a spin ends.
 const YIELD: Duration = Duration::from_micros(20);
 
 /// Where a virtual clock starts. Only differences from it are ever seen.
 static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+/// Locks the lab's own state. No guard may be held across a scheduling point.
+#[inline]
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// How a host is set up for one run.
 #[derive(Debug, Clone, Copy)]

@@ -3,7 +3,6 @@
 use super::bell::Bell;
 use super::event_loop::EventLoop;
 use super::oracle::{Job, Tenant};
-use super::script::{Exit, Place, Reaction, Task};
 use super::start::Jobs;
 use super::value::{Output, Value};
 use crate::harness::{counted, without_allocating};
@@ -11,6 +10,7 @@ use crate::hosts::LabHost;
 use crate::note::{Item, note};
 use crate::probes::Probe;
 use crate::workload::Target;
+use crate::workload::stage::{Exit, Place, Reaction, Task};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_pool::stage::{Delivery, JobOwner, Notice};
 use std::collections::VecDeque;

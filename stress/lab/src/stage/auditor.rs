@@ -4,12 +4,12 @@
 use super::event_loop::EventLoop;
 use super::lane::Lane;
 use super::oracle::Doing;
-use super::script::{Loop, Stages};
 use crate::harness::{Gate, Holdings, judge, supervise};
 use crate::hosts::LabHost;
 use crate::note::Item;
 use crate::oracle::{Checked, require};
 use crate::probes::Probe;
+use crate::workload::stage::{Loop, Stages};
 use joggle_engine::Violation;
 use std::sync::Arc;
 use std::time::Instant;

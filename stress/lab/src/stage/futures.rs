@@ -3,13 +3,13 @@
 use super::bell::Bell;
 use super::event_loop::EventLoop;
 use super::oracle::{Ending, Got, Job, Part, Route, Tenant};
-use super::script::{Manner, Place, Task};
 use super::value::{Output, Value, pattern, unpack};
 use crate::harness::{counted, without_allocating};
 use crate::hosts::LabHost;
 use crate::note::note;
 use crate::probes::Probe;
 use crate::workload::Work;
+use crate::workload::stage::{Manner, Place, Task};
 use joggle_pool::stage::{Call, CallError};
 use joggle_pool::{Owner, Permit};
 use std::pin::Pin;

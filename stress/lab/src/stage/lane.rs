@@ -1,11 +1,11 @@
 //! What one loop shares with its workers, its values, its wakers and the auditor.
 
 use super::oracle::{Job, Model};
-use super::script::Build;
-use crate::harness::{Exclusive, Gate, judge, lock, without_allocating};
-use crate::hosts::LabHost;
+use crate::harness::{Exclusive, Gate, judge, without_allocating};
+use crate::hosts::{LabHost, lock};
 use crate::note::{Item, note};
 use crate::oracle::Checked;
+use crate::workload::stage::Build;
 use std::cell::RefCell;
 use std::rc::{Rc, Weak};
 use std::sync::{Arc, Mutex};

@@ -2,8 +2,8 @@
 
 use super::lane::{Adapter, Lane};
 use super::value::{Output, Value};
-use crate::harness::{counted, lock};
-use crate::hosts::LabHost;
+use crate::harness::counted;
+use crate::hosts::{LabHost, lock};
 use crate::note::note;
 use crate::workload::Service;
 use joggle_pool::stage::{Attachment, Budget, CleanupHandle, StageHandle};

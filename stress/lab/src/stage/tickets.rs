@@ -2,13 +2,13 @@
 
 use super::event_loop::EventLoop;
 use super::oracle::{Got, Job, Part, Route, Tenant};
-use super::script::{Place, Reaction, Task};
 use super::value::{Value, pattern, unpack};
 use super::work::metered;
 use crate::harness::{counted, without_allocating};
 use crate::hosts::LabHost;
 use crate::note::note;
 use crate::workload::Target;
+use crate::workload::stage::{Place, Reaction, Task};
 use joggle_pool::{Cancelled, ResourceError};
 use std::task::Poll;
 use std::time::Instant;

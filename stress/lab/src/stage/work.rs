@@ -2,12 +2,12 @@
 
 use super::lane::Lane;
 use super::oracle::{Ending, Job, Part, check_metered};
-use super::script::Task;
 use super::value::{Output, Value, pattern};
 use crate::harness::{check_unlocked, counted, judge};
 use crate::hosts::LabHost;
 use crate::note::note;
 use crate::sites::LabSite;
+use crate::workload::stage::Task;
 use joggle_baselines::alloc::{self, Mode};
 use joggle_pool::ResourceError::{self, OutputOverBudget, ScratchOverBudget};
 use joggle_pool::stage::Meter;

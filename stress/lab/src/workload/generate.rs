@@ -1,9 +1,9 @@
 //! Draws a workload from a scenario. Each run leaves out some kinds of fault.
 
+use super::stage::Stages;
 use super::{
     Claiming, Op, Reading, Script, Service, Services, Shape, Swarm, Target, Ticks, Work, Workload,
 };
-use crate::stage::Stages;
 use joggle_engine::Stream;
 use joggle_scenarios::{OperationKind as Kind, Scenario, Span};
 

@@ -3,16 +3,17 @@
 mod generate;
 mod ops;
 mod simplify;
+pub(crate) mod stage;
 mod swarm;
 
-pub(crate) use generate::draw;
-pub(crate) use ops::{Callback, Claiming, Moment, Op, Pause, Service, Target, Ticks, Work};
-pub(crate) use simplify::Nth;
-pub(crate) use swarm::Swarm;
+use generate::draw;
+pub(crate) use ops::{Callback, Claiming, Moment, Op, Pause, Service, TICK, Target, Ticks, Work};
+use simplify::Nth;
+use swarm::Swarm;
 
-use crate::stage::Stages;
 use joggle_scenarios::{FaultKind, Percent, Size};
 use serde::{Deserialize, Serialize};
+use stage::Stages;
 use std::time::Duration;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

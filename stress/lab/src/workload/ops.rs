@@ -1,7 +1,6 @@
 //! The operations of a client. Each makes sense whatever came before it, so that any can be removed.
 
 use super::is_default;
-use crate::hosts::TICK;
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -26,6 +25,9 @@ impl Service {
         self.pick("joggle-worker", "joggle-cleanup")
     }
 }
+
+/// The unit of the times in a workload.
+pub(crate) const TICK: Duration = Duration::from_micros(100);
 
 /// A length of time, in [`TICK`]s.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use super::board::{Address, At, Sleep, Until};
 use super::signals::Interrupt;
 use super::watch::{self, Queue, Watch};
 use super::world::{Me, after, left, me};
-use crate::harness::lock;
+use crate::hosts::lock;
 use crate::hosts::rules::{self, Flags, READ_FLAGS, WRITE_FLAGS};
 use crate::note::note;
 use crate::sites::LabSite;

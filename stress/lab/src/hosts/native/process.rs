@@ -1,7 +1,7 @@
 //! Asks the kernel what the process holds after a run, since the host's own counts would miss a
 //! thread or a descriptor that was had some other way.
 
-use crate::harness::lock;
+use crate::hosts::lock;
 use joggle_baselines::gate::Probe;
 use joggle_engine::Violation;
 use std::sync::Mutex;

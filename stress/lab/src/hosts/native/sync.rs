@@ -3,10 +3,10 @@
 use super::Native;
 use super::board::{Address, At, Sleep, Status, Until};
 use super::world::{Me, after, left, me, unless_over};
-use crate::hosts::TICK;
 use crate::hosts::rules::{self, Lazy, Pairing};
 use crate::note::note;
 use crate::sites::LabSite;
+use crate::workload::TICK;
 use joggle_pool::host::{Host, Os};
 use std::ops::{Deref, DerefMut};
 use std::sync::{self, MutexGuard, TryLockError};

@@ -1,8 +1,7 @@
 //! Each test has a process to itself, since a failed run leaves its threads behind.
 
 use super::Native as H;
-use crate::harness::lock;
-use crate::hosts::{Conditions, LabHost};
+use crate::hosts::{Conditions, LabHost, lock};
 use crate::note::Item;
 use crate::sites::Rates;
 use joggle_engine::{Budget, Detail, Fault, Faults, Plan, Run, Seed, Verdict};

@@ -3,8 +3,7 @@
 use super::Native;
 use super::board::{At, Sleep, Status, Task, Until};
 use super::world::{Me, State, World, me};
-use crate::harness::lock;
-use crate::hosts::rules;
+use crate::hosts::{lock, rules};
 use crate::note::{Item, note};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{TaskId, Verdict};

@@ -2,10 +2,11 @@
 
 use super::Sim;
 use super::kernel::{LOCKS, after, block, point, scheduler, step};
+use crate::hosts::LabHost;
 use crate::hosts::rules::{self, Lazy, Pairing};
-use crate::hosts::{LabHost, TICK};
 use crate::note::note;
 use crate::sites::LabSite;
+use crate::workload::TICK;
 use joggle_engine::{ObjectId, Scheduler, sim};
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};

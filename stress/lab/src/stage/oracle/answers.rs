@@ -3,7 +3,7 @@
 use super::{Ending, Fate, Job, Model, Route, Run, Tenant, Why, Word};
 use crate::oracle::{Checked, require};
 use crate::probes::Probe;
-use crate::stage::script::Manner;
+use crate::workload::stage::Manner;
 use joggle_pool::stage::{Reason, Ticket};
 use std::time::Instant;
 

@@ -3,7 +3,7 @@
 use super::{Ending, Fate, Got, Job, Model, Route, Run};
 use crate::oracle::{Checked, require};
 use crate::probes::Probe;
-use crate::stage::script::Manner;
+use crate::workload::stage::Manner;
 use joggle_pool::ResourceError::{self, BufferTooSmall, InputOverBudget, OutOfMemory};
 use joggle_pool::stage::Reason;
 

@@ -27,9 +27,9 @@ pub(super) use budgets::check_metered;
 pub(super) use ending::Why;
 pub(super) use running::{Ending, Part};
 
-use super::script::{Build, Manner, Task};
 use crate::note::Item;
 use crate::probes::{Probe, Reached};
+use crate::workload::stage::{Build, Manner, Task};
 use crate::workload::{Service, Target};
 use joggle_engine::TaskId;
 use joggle_pool::stage::{OwnerId, Ticket};

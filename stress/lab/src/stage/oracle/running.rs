@@ -3,7 +3,7 @@
 use super::{Doing, Fate, Job, Model, Route, Run, Why};
 use crate::oracle::{Checked, require};
 use crate::probes::Probe;
-use crate::stage::script::Manner;
+use crate::workload::stage::Manner;
 use joggle_engine::TaskId;
 use joggle_pool::ResourceError;
 use std::time::Instant;

@@ -1,6 +1,6 @@
 //! The ways to make a script of event loops simpler, boldest first.
 
-use super::script::{Build, Bytes, Exit, Manner, Op, Place, Stages, Task};
+use super::{Build, Bytes, Exit, Manner, Op, Place, Stages, Task};
 use crate::workload::{Nth, Target};
 
 impl Stages {

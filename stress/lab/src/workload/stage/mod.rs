@@ -1,62 +1,65 @@
 //! What the event loops of one run do. This is part of a record, so its names are a format.
 
-use crate::workload::{Service, Shape, Target, Ticks, Work, is_default, within};
+mod generate;
+mod simplify;
+
+use super::{Service, Shape, Target, Ticks, Work, is_default, within};
 use joggle_scenarios::{Size, Stage};
 use serde::{Deserialize, Serialize};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Stages {
-    pub(super) loops: Vec<Loop>,
+    pub(crate) loops: Vec<Loop>,
 }
 
 /// One event loop, with the service that is attached to it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Loop {
-    pub(super) build: Build,
-    pub(super) ops: Vec<Op>,
+pub(crate) struct Loop {
+    pub(crate) build: Build,
+    pub(crate) ops: Vec<Op>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Build {
-    pub(super) service: Service,
-    pub(super) shape: Shape,
+pub(crate) struct Build {
+    pub(crate) service: Service,
+    pub(crate) shape: Shape,
     /// Whether a `Driver` takes the turns, and not the loop itself.
-    pub(super) driven: bool,
-    pub(super) quota: u8,
-    pub(super) mailbox: u8,
-    pub(super) timers: u8,
-    pub(super) budget: Bytes,
+    pub(crate) driven: bool,
+    pub(crate) quota: u8,
+    pub(crate) mailbox: u8,
+    pub(crate) timers: u8,
+    pub(crate) budget: Bytes,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct Bytes {
-    pub(super) input: u8,
-    pub(super) scratch: u8,
-    pub(super) output: u8,
+pub(crate) struct Bytes {
+    pub(crate) input: u8,
+    pub(crate) scratch: u8,
+    pub(crate) output: u8,
 }
 
 /// What a job does. The default is to succeed at once, with no bytes.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
-pub(super) struct Task {
+pub(crate) struct Task {
     /// Its `callback` is not used: on the stage, every waker and destructor calls back.
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) work: Work,
+    pub(crate) work: Work,
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) bytes: Bytes,
+    pub(crate) bytes: Bytes,
     /// Whether the input and the output are allocated in the ordinary way, and measured afterwards.
     #[serde(skip_serializing_if = "is_default")]
-    pub(super) unmetered: bool,
+    pub(crate) unmetered: bool,
 }
 
 /// How a call is awaited.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Manner {
+pub(crate) enum Manner {
     Plain,
     OrRefuse,
     /// Into a buffer of this length.
@@ -68,7 +71,7 @@ pub(super) enum Manner {
 /// What an actor does with a notice in the middle of the turn that offers it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Reaction {
+pub(crate) enum Reaction {
     Take,
     Resubmit,
     Retire(Exit),
@@ -77,7 +80,7 @@ pub(super) enum Reaction {
 /// How an actor ends.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Exit {
+pub(crate) enum Exit {
     /// Its futures live on, and must hear of it.
     Stop,
     /// Unwinding drops its futures, and then its owner.
@@ -88,12 +91,12 @@ pub(super) enum Exit {
 
 /// The place of an actor. Using an empty one starts a new actor there.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Place(pub(super) u8);
+pub(crate) struct Place(pub(crate) u8);
 
 /// Each makes sense whatever came before it. Futures and resources are counted back from the newest.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub(super) enum Op {
+pub(crate) enum Op {
     Submit {
         actor: Place,
         task: Task,
@@ -152,5 +155,39 @@ impl Stages {
             within("mailbox", build.mailbox.into(), Stage::MAX_COUNT)?;
             build.shape.check()
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Stages;
+    use crate::workload::Workload;
+    use joggle_engine::{Purpose, Seed, Stream};
+    use serde_json::{Value, from_str, to_string, to_value};
+
+    #[test]
+    fn a_script_of_version_1_still_reads() {
+        let text = include_str!("script-1.json");
+        let script: Stages = from_str(text).unwrap();
+        assert_eq!(script.check(), Ok(()));
+        assert_eq!(to_value(script).unwrap(), from_str::<Value>(text).unwrap());
+    }
+
+    #[test]
+    fn a_script_survives_a_record_and_shrinks_to_an_end() {
+        for scenario in joggle_scenarios::built_in().iter().filter(|it| it.stage.is_some()) {
+            for seed in 0..100 {
+                let stream = &mut Stream::new(Seed(seed), Purpose::Workload);
+                let mut workload = Workload::generate(scenario, stream);
+                assert_eq!(from_str::<Workload>(&to_string(&workload).unwrap()).unwrap(), workload);
+                for edits in 0.. {
+                    assert!(edits < 1000 && workload.check().is_ok(), "{workload:?}");
+                    let chosen = workload.simpler(stream.below(100));
+                    let Some(simpler) = chosen.or_else(|| workload.simpler(0)) else { break };
+                    assert_ne!(simpler, workload);
+                    workload = simpler;
+                }
+            }
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Draws the script of a run from a scenario's `[stage]` table.
 
-use super::script::{Build, Bytes, Exit, Loop, Manner, Op, Place, Reaction, Stages, Task};
+use super::{Build, Bytes, Exit, Loop, Manner, Op, Place, Reaction, Stages, Task};
 use crate::workload::{Service, Shape, Swarm, Ticks, Work, draw};
 use joggle_engine::Stream;
 use joggle_scenarios::{Scenario, Stage, StageOperation as Kind};
