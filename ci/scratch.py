@@ -1,5 +1,6 @@
 """Planted bugs, and a scratch copy of the repository to build them in."""
 
+import functools
 import json
 import os
 import subprocess
@@ -56,6 +57,7 @@ def stress(joggle: Path, runs: int, out: str) -> list:
     return [joggle, "stress", "--json", "--fail-fast", "--jobs", "1", "--runs", str(runs), "--out", out, *scenarios]
 
 
+@functools.cache
 def default_scenarios() -> list[str]:
     """Naming them gives a default campaign's runs without its recorded failures."""
     return sorted(path.stem for path in (ROOT / "scenarios/built-in").glob("*.toml") if path.stem != "canary")
