@@ -94,7 +94,7 @@ mod tests {
         assert!(ended(Signal::SIGABRT as i32).unwrap().unwrap_err().contains("last words"));
         assert!(ended(101 << 8).unwrap().unwrap_err().contains("crashed"));
         for raw in [0, 3 << 8, Signal::SIGKILL as i32] {
-            assert_eq!(ended(raw).unwrap_err().report(), Exit::LabFailed);
+            assert!(format!("{:?}", ended(raw).unwrap_err()).contains("LabFailed"));
         }
     }
 }
