@@ -94,8 +94,7 @@ fn catch_real_panics() {
         let place = info.location().map_or("", |location| location.file());
         let line = info.location().map_or(0, |location| location.line());
         let what = format!("panicked at {place}:{line}: {}", info.payload_as_str().unwrap_or("?"));
-        let is_own =
-            place.starts_with(file!().trim_end_matches("subject.rs")) || place.contains("engine");
+        let is_own = is_lab_source(place);
         let verdict = match is_own {
             true => Verdict::LabFailed(format!("the lab {what}")),
             false => Verdict::Broke(Violation::new("L7", "panic", format!("The pool {what}."))),
@@ -106,6 +105,13 @@ fn catch_real_panics() {
         }
         lock(&PANIC).get_or_insert(verdict);
     }));
+}
+
+/// Whether a source file is this crate's or the engine's, in the workspace or in a package.
+fn is_lab_source(file: &str) -> bool {
+    let package = file.rsplit_once("/src/").and_then(|(folder, _)| folder.rsplit('/').next());
+    file.starts_with(file!().trim_end_matches("subject.rs"))
+        || package.is_some_and(|name| name == "engine" || name.starts_with("joggle-engine"))
 }
 
 impl Subject for Lab {
@@ -151,5 +157,18 @@ impl Subject for Lab {
 
     fn is_spent(&self) -> bool {
         self.failures >= MOST_FAILURES
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_lab_source;
+
+    #[test]
+    fn a_panic_is_blamed_on_its_package_and_not_on_the_folders_above() {
+        let installed = |package| format!("/home/engineer/registry/src/index/{package}/src/lib.rs");
+        assert!(is_lab_source(file!()) && is_lab_source("stress/engine/src/strategy/pct.rs"));
+        assert!(is_lab_source(&installed("joggle-engine-0.1.0")));
+        assert!(!is_lab_source(&installed("joggle-pool-0.1.0")));
     }
 }
