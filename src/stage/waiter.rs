@@ -112,13 +112,46 @@ impl<const LINK: usize> Line<LINK> {
 }
 
 impl TimedLine {
-    /// Searches from the back, so it takes constant time when all calls have one timeout.
+    /// Searches from both ends. When all calls have one timeout, a new one belongs at the back, and
+    /// one that was called and found the slot gone belongs near the front.
     pub(super) fn insert(&mut self, waiters: &mut Places<Waiter>, key: Key, deadline: Instant) {
         waiters[key].deadline = Some(deadline);
-        let mut previous = self.last;
-        while let Some(later) = previous.filter(|&other| waiters[other].deadline > Some(deadline)) {
-            previous = waiters[later].links[2].previous;
+        let is_later = |&other: &Key| waiters[other].deadline > Some(deadline);
+        let (mut front, mut back) = (self.first, self.last);
+        while let Some((from_front, from_back)) = front.zip(back.filter(is_later)) {
+            if is_later(&from_front) {
+                back = waiters[from_front].links[2].previous;
+                break;
+            }
+            (front, back) =
+                (waiters[from_front].links[2].next, waiters[from_back].links[2].previous);
         }
-        self.insert_after(waiters, previous, key);
+        self.insert_after(waiters, back, key);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use std::time::Duration;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+
+        #[test]
+        fn a_timed_line_is_a_stable_sort(seconds in prop::collection::vec(0..8u64, 0..30)) {
+            let (base, owner) = (Instant::now(), Places::new().insert(()));
+            let (mut waiters, mut line, mut model) = (Places::new(), TimedLine::default(), vec![]);
+            for time in seconds.into_iter().map(Duration::from_secs) {
+                let key = waiters.insert(Waiter::new(owner, Route::Waker));
+                line.insert(&mut waiters, key, base + time);
+                model.push((time, key));
+            }
+            model.sort_by_key(|&(time, _)| time);
+            let order = std::iter::successors(line.first(), |&key| waiters[key].links[2].next);
+            prop_assert!(order.eq(model.into_iter().map(|(_, key)| key)));
+        }
     }
 }
