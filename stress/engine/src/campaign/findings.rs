@@ -1,10 +1,12 @@
 //! Makes findings of failures: has each shrunk in a worker, and writes its record.
 
 use super::Campaign;
-use super::process::{Loss, Seat};
+use super::loss::Loss;
+use super::process::Seat;
 use super::protocol::{Batch, Explained, Failure, Hand, Request, Series};
+use crate::finding::Finding;
 use crate::record::Record;
-use crate::summary::{Finding, Summary};
+use crate::summary::Summary;
 
 pub(super) fn explain(campaign: &Campaign<'_>, failures: Vec<Failure>, summary: &mut Summary) {
     let (seat, series) = (Seat::new(campaign.launcher), campaign.series());

@@ -5,7 +5,7 @@
 //! | `recorded` | coordinator | Has records replayed |
 //! | `search` | coordinator | A thread for each worker, which deals it batches and adds up the results |
 //! | `findings` | coordinator | Has each cause shrunk, and writes its record |
-//! | `process` | coordinator | Starts, watches and ends one worker |
+//! | `launcher`, `process`, `loss` | coordinator | Start, watch and end one worker, and say why it was lost |
 //! | `protocol`, `beacon` | both | Messages, and the shared memory that says which run is under way |
 //! | `worker`, `batch`, `explain` | worker | [`serve`]: the only code that touches the subject |
 
@@ -14,6 +14,8 @@ mod beacon;
 mod dealer;
 mod explain;
 mod findings;
+mod launcher;
+mod loss;
 mod process;
 mod protocol;
 mod recorded;
@@ -21,16 +23,18 @@ mod search;
 mod worker;
 
 pub use batch::is_repeated;
-pub use process::Launcher;
+pub use launcher::Launcher;
 pub use protocol::Mode;
 pub use recorded::ReplayError;
 pub use worker::{is_worker, serve};
 
+use crate::finding::Finding;
 use crate::record::Record;
 use crate::report::Count;
 use crate::seed::Seed;
+use crate::shard::Shard;
 use crate::subject::Violation;
-use crate::summary::{Finding, Shard, Summary};
+use crate::summary::Summary;
 use std::fmt;
 use std::io;
 use std::num::NonZeroUsize;

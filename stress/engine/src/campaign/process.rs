@@ -1,8 +1,9 @@
 //! One worker process, from the coordinator's side.
 
 use super::beacon::Beacon;
+use super::launcher::Launcher;
+use super::loss::Loss;
 use super::protocol::{BEACON_FD, Ready, Reply, RunKey, SOCKET_FD, WORKER_VARIABLE, send};
-use crate::subject::Violation;
 use command_fds::{CommandFdExt, FdMapping};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
@@ -10,10 +11,9 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::os::unix::process::CommandExt;
+use std::process::{Child, ExitStatus, Stdio};
+use std::sync::Mutex;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
@@ -23,106 +23,6 @@ const TICK: Duration = Duration::from_millis(100);
 const INTERRUPT_GRACE: Duration = Duration::from_secs(2);
 /// How much of the end of a worker's standard error is kept.
 const LAST_WORDS_BYTES: usize = 2048;
-
-/// How to start the workers of one subject.
-pub struct Launcher {
-    /// A command whose process calls [`serve`](super::serve).
-    pub command: Box<dyn Fn() -> Command + Sync>,
-    /// What `serve` makes its subject from.
-    pub setup: serde_json::Value,
-    /// How long one run may take before its process counts as hung.
-    pub run_timeout: Duration,
-    /// Once set, the campaign winds up and keeps what it has found.
-    pub interrupted: Arc<AtomicBool>,
-}
-
-impl Launcher {
-    /// The arguments that have a libtest binary run only `test`, with its output left alone.
-    pub fn test_arguments(test: &str) -> [&str; 5] {
-        ["--exact", test, "--include-ignored", "--nocapture", "--test-threads=1"]
-    }
-
-    /// For workers that are one test of a libtest binary, which watches its own runs.
-    pub fn for_test(
-        binary: impl Fn() -> Command + Sync + 'static,
-        test: &str,
-        setup: serde_json::Value,
-    ) -> Self {
-        let arguments = Self::test_arguments(test).map(str::to_owned);
-        let command = move || {
-            let mut command = binary();
-            command.args(&arguments);
-            // Code that hashes the address of a static repeats only if the address does. Some
-            // sandboxes refuse this, and all other code repeats without it.
-            #[cfg(target_os = "linux")]
-            // SAFETY: `personality` is a plain system call, which may be made between `fork` and `exec`.
-            unsafe {
-                command.pre_exec(|| {
-                    libc::personality(libc::ADDR_NO_RANDOMIZE as libc::c_ulong);
-                    Ok(())
-                });
-            }
-            command
-        };
-        let run_timeout = Duration::from_secs(600);
-        Self { command: Box::new(command), setup, run_timeout, interrupted: Arc::default() }
-    }
-
-    pub(super) fn is_interrupted(&self) -> bool {
-        self.interrupted.load(Ordering::Relaxed)
-    }
-}
-
-/// Why a worker gave no answer.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Loss {
-    #[error("a worker could not be started: {0}")]
-    Unstarted(String),
-    #[error("a worker's answer could not be read: {0}")]
-    Garbled(serde_json::Error),
-    #[error("a worker ended with {status}{}", said(last_words))]
-    Died { status: ExitStatus, last_words: String, at: RunKey },
-    #[error("a run did not end within {after:?}")]
-    Hung { after: Duration, at: RunKey },
-    #[error("the campaign was interrupted")]
-    Interrupted,
-}
-
-fn said(last_words: &str) -> String {
-    match last_words.split_whitespace().collect::<Vec<_>>().join(" ") {
-        words if words.is_empty() => words,
-        words => format!(", saying: {words}"),
-    }
-}
-
-impl Loss {
-    /// The clause of a run that ends its process.
-    pub(super) const CRASH: &str = "crash";
-
-    /// The finding that this is, and its run, if the run is to blame.
-    pub(super) fn blame(&self) -> Option<(RunKey, Violation)> {
-        match self {
-            Self::Died { status, last_words, at } => {
-                let signal = status.signal().and_then(|signal| Signal::try_from(signal).ok());
-                let cause = signal.map_or("exit", Signal::as_str);
-                let message =
-                    format!("The run ended its process with {status}{}", said(last_words));
-                Some((*at, Violation::new(Self::CRASH, cause, message)))
-            }
-            Self::Hung { after, at } => {
-                let message = format!("The run held its process for {after:?} without ending.");
-                Some((*at, Violation::new("hang", "process", message)))
-            }
-            _ => None,
-        }
-    }
-
-    /// Whether a person or the kernel may have ended the worker, whatever it was running.
-    pub(super) fn may_be_external(&self) -> bool {
-        let external = [libc::SIGKILL, libc::SIGTERM, libc::SIGINT, libc::SIGHUP];
-        matches!(self, Self::Died { status, .. } if status.signal().is_some_and(|s| external.contains(&s)))
-    }
-}
 
 /// A place for one worker, which is started when needed and replaced when it is lost or spent.
 pub(super) struct Seat<'a> {

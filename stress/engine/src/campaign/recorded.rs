@@ -1,13 +1,15 @@
 //! Replays records in workers, so that one which crashes is reported like any other.
 
 use super::findings::publish;
-use super::process::{Launcher, Seat};
+use super::launcher::Launcher;
+use super::process::Seat;
 use super::protocol::Request;
 use super::{Campaign, Progress};
+use crate::finding::Finding;
 use crate::record::Record;
 use crate::replay::Replayed;
 use crate::subject::Verdict;
-use crate::summary::{Finding, Summary};
+use crate::summary::Summary;
 use crate::trace::Trace;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -2,7 +2,8 @@
 
 use super::batch::BATCH_TIME;
 use super::dealer::Dealer;
-use super::process::{Loss, Seat};
+use super::loss::Loss;
+use super::process::Seat;
 use super::protocol::{Batch, Failure, Hand, Ready, Request, Series, Tally};
 use super::{Campaign, Limit, Progress};
 use crate::summary::Summary;

@@ -1,7 +1,8 @@
 //! A summary as JUnit XML: a failed case for each finding, and a case for the campaign itself.
 
 use super::words::Plain;
-use crate::summary::{Exit, Summary};
+use crate::exit::Exit;
+use crate::summary::Summary;
 use maud::{PreEscaped, html};
 
 /// The summary as JUnit XML. A campaign that was cut off, or whose lab failed, is an error.

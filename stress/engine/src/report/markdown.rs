@@ -2,7 +2,8 @@
 
 use super::table::Table;
 use super::words::{Count, INEXACT, Plain};
-use crate::summary::{Finding, Part, Summary};
+use crate::finding::Finding;
+use crate::summary::{Part, Summary};
 use std::fmt::{self, Display, Formatter};
 
 /// GitHub drops a job summary of more than 1 MiB, so findings past this size are only counted.

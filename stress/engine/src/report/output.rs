@@ -6,7 +6,9 @@
 use super::{campaign_page, junit, markdown, timeline_page};
 use crate::digest::Digest;
 use crate::files::{self, FileError};
-use crate::summary::{Finding, Shard, Summary};
+use crate::finding::Finding;
+use crate::shard::Shard;
+use crate::summary::Summary;
 use std::fs::{self, File, TryLockError};
 use std::hash::Hasher;
 use std::path::{Path, PathBuf};

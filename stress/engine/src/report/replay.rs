@@ -3,11 +3,12 @@
 use super::text::{Painted, verdict_style};
 use super::words::{Count, Plain};
 use crate::digest::Digest;
+use crate::exit::Exit;
+use crate::finding::Finding;
 use crate::record::Record;
 use crate::replay::Replayed;
 use crate::seed::Seed;
 use crate::subject::Verdict;
-use crate::summary::{Exit, Finding};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};

@@ -3,7 +3,9 @@
 use super::table::Table;
 use super::words::INEXACT;
 pub use super::words::Plain;
-use crate::summary::{Exit, Finding, Summary};
+use crate::exit::Exit;
+use crate::finding::Finding;
+use crate::summary::Summary;
 use crate::trace::Trace;
 use anstyle::{AnsiColor, Style};
 use std::fmt::{self, Display, Formatter};

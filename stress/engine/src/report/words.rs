@@ -1,6 +1,9 @@
 //! The sentences and figures that every form of report shares.
 
-use crate::summary::{Exit, Finding, Part, Shard, Summary};
+use crate::exit::Exit;
+use crate::finding::Finding;
+use crate::shard::Shard;
+use crate::summary::{Part, Summary};
 use crate::trace::{Stuck, Trace};
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};

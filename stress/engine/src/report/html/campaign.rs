@@ -1,8 +1,10 @@
 //! A campaign's page: its verdict, findings, faults fired and coverage.
 
 use super::{account, page};
+use crate::exit::Exit;
+use crate::finding::Finding;
 use crate::report::words::{Number, Plain, reached};
-use crate::summary::{Exit, Finding, Part, Summary};
+use crate::summary::{Part, Summary};
 use maud::{Markup, html};
 use std::collections::BTreeMap;
 

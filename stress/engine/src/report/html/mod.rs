@@ -7,7 +7,7 @@ pub use campaign::campaign_page;
 pub use timeline::timeline_page;
 
 use super::words::{INEXACT, Plain};
-use crate::summary::Finding;
+use crate::finding::Finding;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";

@@ -4,8 +4,8 @@
 //! reads without its script, which adds the highlighting and the filters.
 
 use super::{account, page};
+use crate::finding::Finding;
 use crate::report::words::{Count, Plain};
-use crate::summary::Finding;
 use crate::trace::{Step, StepKind, Trace};
 use maud::{Markup, PreEscaped, html};
 use std::collections::HashMap;
