@@ -120,3 +120,13 @@ pub(crate) fn exit(code: c_int) -> ! {
         let _ = unsafe { real!(SYS_exit_group, code) };
     }
 }
+
+/// Prints a line to standard error, past libtest's capture and std's lock.
+pub(crate) fn say(text: &str) {
+    let line = format!("{text}\n");
+    let mut rest = line.as_bytes();
+    // SAFETY: the pointer and length are the slice's.
+    while let Ok(written @ 1..) = unsafe { real!(SYS_write, 2, rest.as_ptr(), rest.len()) } {
+        rest = &rest[written..];
+    }
+}

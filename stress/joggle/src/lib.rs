@@ -30,16 +30,16 @@ mod fault;
 mod leaks;
 mod marked;
 
-cfg_select! {
-    all(target_os = "linux", target_env = "gnu", target_arch = "x86_64") => {
+// Not `cfg_select!`, whose modules `cargo fmt` does not find.
+cfg_if::cfg_if! {
+    if #[cfg(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64"))] {
         mod harness;
         mod hooks;
         mod kernel;
         mod model;
         mod run;
         use harness as platform;
-    }
-    _ => {
+    } else {
         mod unsupported;
         use unsupported as platform;
     }

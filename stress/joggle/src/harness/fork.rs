@@ -1,8 +1,9 @@
 //! Makes each run in a fork of this process, so that no global carries over from one to the next.
 
 use super::affinity::Affinity;
-use super::watchdog::{Pulse, TICK, Watchdog};
+use super::watchdog::{TICK, Watchdog};
 use crate::kernel::real;
+use crate::run::pulse::Pulse;
 use crate::run::{self, Audience, Brief, Outcome, Ready};
 use libc::pid_t;
 use std::fs::File;
@@ -36,7 +37,11 @@ impl Forker {
         // under `SCHED_BATCH` a thread that is woken does not preempt the one about to sleep.
         unsafe {
             libc::mallopt(libc::M_ARENA_MAX, 1);
-            libc::sched_setscheduler(0, libc::SCHED_BATCH, &libc::sched_param { sched_priority: 0 });
+            libc::sched_setscheduler(
+                0,
+                libc::SCHED_BATCH,
+                &libc::sched_param { sched_priority: 0 },
+            );
         }
         Ok(Self { ready, pulse: Pulse::new()?, affinity: Affinity::new() })
     }
@@ -52,7 +57,11 @@ impl Forker {
                 drop(reader);
                 // SAFETY: the call takes no pointer.
                 unsafe { libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL) };
-                run::perform(self.ready, brief, Audience::Parent(OwnedFd::from(writer).into(), self.pulse))
+                run::perform(
+                    self.ready,
+                    brief,
+                    Audience::Parent(OwnedFd::from(writer).into(), self.pulse),
+                )
             }
             child => child,
         };
@@ -65,7 +74,9 @@ impl Forker {
             if report.is_err() {
                 libc::kill(child, libc::SIGKILL);
             }
-            while real!(SYS_wait4, child, &raw mut status, 0, 0).is_err_and(|it| it.0 == libc::EINTR) {}
+            while real!(SYS_wait4, child, &raw mut status, 0, 0)
+                .is_err_and(|it| it.0 == libc::EINTR)
+            {}
         }
         serde_json::from_slice(&report?).map_err(|_| Silence::Died(ExitStatus::from_raw(status)))
     }

@@ -14,10 +14,9 @@ mod subject;
 mod watchdog;
 
 pub(crate) use calls::{begin_script, end_script, script_fired, set_scope, watch_for_leaks};
-pub(crate) use watchdog::{LONGEST_COMPUTATION, Pulse};
 
 use crate::Fault;
-use crate::kernel::{self, real};
+use crate::kernel::{self, say};
 use crate::marked::Test;
 use crate::run::{self, Audience, Baton};
 use joggle_engine::{Record, campaign};
@@ -59,7 +58,11 @@ pub fn run(test: &'static Test) {
     let Some(path) = std::env::var_os(REPLAY_VARIABLE) else { return plain::search(test) };
     let record = Record::load(path.as_ref()).unwrap_or_else(|error| panic!("{error}"));
     if record.scenario != test.name() {
-        panic!("{REPLAY_VARIABLE} names a record of {}, and this is {}", record.scenario, test.name());
+        panic!(
+            "{REPLAY_VARIABLE} names a record of {}, and this is {}",
+            record.scenario,
+            test.name()
+        );
     }
     if !is_being_debugged() {
         return plain::replay(test, &record);
@@ -71,14 +74,4 @@ pub fn run(test: &'static Test) {
 fn is_being_debugged() -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
     status.lines().filter_map(|line| line.strip_prefix("TracerPid:")).any(|pid| pid.trim() != "0")
-}
-
-/// Prints a line to standard error, past libtest's capture and std's lock.
-pub(crate) fn say(text: &str) {
-    let line = format!("{text}\n");
-    let mut rest = line.as_bytes();
-    // SAFETY: the pointer and length are the slice's.
-    while let Ok(written @ 1..) = unsafe { real!(SYS_write, 2, rest.as_ptr(), rest.len()) } {
-        rest = &rest[written..];
-    }
 }

@@ -1,7 +1,8 @@
 //! A marked test under plain `cargo test` or nextest.
 
-use super::{REPLAY_VARIABLE, say};
+use super::REPLAY_VARIABLE;
 use crate::hooks::atomics::INSTRUMENTED;
+use crate::kernel::say;
 use crate::marked::Test;
 use joggle_engine::campaign::{Campaign, Launcher, Limit, Mode};
 use joggle_engine::report::shell_command;
@@ -21,25 +22,31 @@ fn program() -> PathBuf {
 
 fn launcher(test: &'static Test) -> Launcher {
     let program = program();
-    Launcher::for_test(move || std::process::Command::new(&program), test.name(), Default::default())
+    Launcher::for_test(
+        move || std::process::Command::new(&program),
+        test.name(),
+        Default::default(),
+    )
 }
 
 pub(super) fn search(test: &'static Test) {
     static NOTE: Once = Once::new();
     NOTE.call_once(|| {
         let blind = if INSTRUMENTED { "" } else { ", and cannot see atomics or uncontended locks" };
-        say(&format!(
-            "joggle: this search is weaker than `joggle test`: it is short{blind}"
-        ));
+        say(&format!("joggle: this search is weaker than `joggle test`: it is short{blind}"));
     });
     let seed = match std::env::var_os(SEED_VARIABLE) {
-        Some(text) => text.to_string_lossy().parse().unwrap_or_else(|why| panic!("{SEED_VARIABLE}: {why}")),
+        Some(text) => {
+            text.to_string_lossy().parse().unwrap_or_else(|why| panic!("{SEED_VARIABLE}: {why}"))
+        }
         None => Seed(0),
     };
-    let (mode, usual) = if test.sweeps() { (Mode::Sweep, SWEEP_SEEDS) } else { (Mode::Stress, RUNS) };
+    let (mode, usual) =
+        if test.sweeps() { (Mode::Sweep, SWEEP_SEEDS) } else { (Mode::Stress, RUNS) };
     let program = program();
     let commands = |finding: &Finding| {
-        let record = finding.record.as_ref().map(|path| format!("{REPLAY_VARIABLE}={}", path.display()));
+        let record =
+            finding.record.as_ref().map(|path| format!("{REPLAY_VARIABLE}={}", path.display()));
         let replay = record.map(|record| {
             shell_command(["env", &record, &program.to_string_lossy(), "--exact", test.name()])
         });
@@ -75,7 +82,10 @@ pub(super) fn search(test: &'static Test) {
 pub(super) fn replay(test: &'static Test, record: &Record) {
     let replayed = launcher(test).replay(record).unwrap_or_else(|error| panic!("joggle: {error}"));
     if !replayed.fits {
-        say(&format!("joggle: the record no longer fits; {} schedules searched", replayed.searched));
+        say(&format!(
+            "joggle: the record no longer fits; {} schedules searched",
+            replayed.searched
+        ));
     }
     match replayed.verdict {
         Verdict::Passed => {}

@@ -1,12 +1,12 @@
 //! A marked test as the engine sees it.
 
 use super::fork::{Forker, Silence};
-use crate::hooks::atomics::INSTRUMENTED;
+use crate::hooks::{self, atomics::INSTRUMENTED};
 use crate::marked::Test;
 use crate::run::{self, Audience, Brief, Outcome};
 use joggle_engine::{
-    Catalogue, Coverage, Detail, Effort, Faults, Plan, Purpose, Schedule, StrategyKind, Stream, Record, Run, Seed, Subject, Verdict,
-    Violation,
+    Catalogue, Coverage, Detail, Effort, Faults, Plan, Purpose, Record, Run, Schedule, Seed,
+    StrategyKind, Stream, Subject, Verdict, Violation,
 };
 use serde::{Deserialize, Serialize};
 
@@ -60,7 +60,9 @@ pub(super) struct Marked {
 
 impl Marked {
     pub(super) fn new(test: &'static Test, origin: serde_json::Value) -> Self {
-        let forker = run::prepare(test).and_then(|ready| Forker::new(ready).map_err(|it| it.to_string()));
+        let forker = hooks::install(test)
+            .and_then(|()| run::prepare(test))
+            .and_then(|ready| Forker::new(ready).map_err(|it| it.to_string()));
         let catalogue = Box::leak(Box::new(run::catalogue()));
         Self { test, origin, catalogue, forker, expected: None, failure_cost: 0 }
     }
@@ -83,9 +85,11 @@ impl Marked {
         match (&self.forker, record.workload.read::<Workload>("workload")) {
             (Err(why), _) => why.clone(),
             (_, Err(error)) => format!("the record's {error}"),
-            (Ok(forker), Ok(workload)) => {
-                run::perform(forker.ready, &self.brief(workload.entropy, &record.plan, Detail::Trace), audience)
-            }
+            (Ok(forker), Ok(workload)) => run::perform(
+                forker.ready,
+                &self.brief(workload.entropy, &record.plan, Detail::Trace),
+                audience,
+            ),
         }
     }
 
@@ -100,7 +104,8 @@ impl Marked {
                 }
             };
             let (coverage, plan) = (Coverage::new(self.catalogue), Some(brief.plan.clone()));
-            let run = Run { verdict, digest: Default::default(), steps: 0, coverage, plan, trace: None };
+            let run =
+                Run { verdict, digest: Default::default(), steps: 0, coverage, plan, trace: None };
             Outcome { run, decisions: 0, spent: 0 }
         })
     }
@@ -110,8 +115,10 @@ impl Marked {
     fn measure(&mut self) -> u64 {
         let mut longest = 10;
         for seed in (0..SAMPLE_RUNS).map(Seed) {
-            let plan = Plan { faults: Faults::Scripted(Vec::new()), ..with_strategy(&Plan::seeded(seed)) };
-            let brief = Brief { max_steps: SAMPLE_STEPS, ..self.brief(seed, &plan, Detail::Verdict) };
+            let plan =
+                Plan { faults: Faults::Scripted(Vec::new()), ..with_strategy(&Plan::seeded(seed)) };
+            let brief =
+                Brief { max_steps: SAMPLE_STEPS, ..self.brief(seed, &plan, Detail::Verdict) };
             let outcome = self.fork(&brief);
             longest = outcome.decisions.max(longest);
             if outcome.run.verdict != Verdict::Passed {

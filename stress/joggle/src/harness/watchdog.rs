@@ -6,43 +6,15 @@
 use crate::hooks::atomics::INSTRUMENTED;
 use crate::kernel::real;
 use crate::model::clock::from_timespec;
+use crate::run::pulse::{ENDING, LONGEST_COMPUTATION, Pulse};
 use crate::run::signals::{PREEMPT, SPINNING, STUCK, TIME_SLICE};
 use libc::{c_int, pid_t};
-use std::io;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
-/// The most processor time that may pass between two steps.
-pub(crate) const LONGEST_COMPUTATION: Duration = Duration::from_secs(5);
 /// How often the watchdog looks.
 pub(super) const TICK: Duration = TIME_SLICE;
 /// For how many looks running every thread must be asleep.
 const STUCK_TICKS: u32 = 30;
-/// What a [`Pulse`] shows once the run is writing its report, which may take a while.
-const ENDING: u64 = u64::MAX;
-
-/// A word of memory, shared with each run, that changes with every step.
-pub(crate) struct Pulse(AtomicU64);
-
-impl Pulse {
-    pub(super) fn new() -> io::Result<&'static Self> {
-        let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_ANON);
-        // SAFETY: a new mapping, which is zeroed, aligned and never unmapped.
-        unsafe {
-            let page = libc::mmap(std::ptr::null_mut(), size_of::<Self>(), access, flags, -1, 0);
-            if page == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(&*page.cast()) }
-        }
-    }
-
-    #[inline]
-    pub(crate) fn beat(&self, count: u64) {
-        self.0.store(count, Relaxed);
-    }
-
-    pub(crate) fn ending(&self) {
-        self.beat(ENDING);
-    }
-}
 
 pub(super) struct Watchdog {
     child: pid_t,
@@ -62,7 +34,7 @@ impl Watchdog {
 
     /// Call it each [`TICK`]. An error means that the run cannot report for itself.
     pub(super) fn look(&mut self) -> Result<(), String> {
-        let (count, used) = (self.pulse.0.load(Relaxed), self.processor_time());
+        let (count, used) = (self.pulse.count(), self.processor_time());
         let Some((_, since)) = self.last.filter(|(last, _)| *last == count) else {
             (self.last, self.preempted_at, self.asleep_ticks) = (Some((count, used)), used, 0);
             return Ok(());
@@ -82,7 +54,13 @@ impl Watchdog {
         Ok(())
     }
 
-    fn bark(&mut self, signal: c_int, count: u64, used: Duration, what: &str) -> Result<(), String> {
+    fn bark(
+        &mut self,
+        signal: c_int,
+        count: u64,
+        used: Duration,
+        what: &str,
+    ) -> Result<(), String> {
         self.barks += 1;
         if self.barks > 1 {
             return Err(format!("{what}, and does not answer a signal ({})", self.system_calls()));

@@ -24,7 +24,7 @@ fn set(observer: Observer) {
 fn set(_: Observer) {}
 
 /// The compiler promises nothing about the pass, so this first checks that it did its work.
-pub(crate) fn install(test: &Test) -> Result<(), String> {
+pub(super) fn install(test: &Test) -> Result<(), String> {
     static HEARD: AtomicBool = AtomicBool::new(false);
     extern "C" fn hear(_: usize, _: u8, _: bool) {
         HEARD.store(true, Relaxed);

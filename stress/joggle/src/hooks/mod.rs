@@ -7,13 +7,20 @@
 pub(crate) mod atomics;
 mod calls;
 mod malloc;
-pub(crate) mod raw;
+mod raw;
 mod refused;
 mod threads;
 
 use crate::kernel::{Answer, Errno};
+use crate::marked::Test;
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+
+/// Sets up the hooks that are not simply linked in.
+pub(crate) fn install(test: &Test) -> Result<(), String> {
+    raw::install();
+    atomics::install(test)
+}
 
 /// libc's own definition of a function, found on first use.
 struct Original(AtomicPtr<c_void>);

@@ -4,31 +4,13 @@
 //! so. That byte is the one that says whether the thread is in the program's code. On an older
 //! kernel these calls go unseen, and the watchdog names one that blocks.
 
-use crate::kernel::{Call, Errno, real};
+use crate::kernel::{Call, Errno};
 use crate::model;
 use crate::run::{Baton, signals};
 use libc::{REG_R8, REG_R9, REG_R10, REG_RAX, REG_RDI, REG_RDX, REG_RSI, c_int, c_void};
-use std::ops::Range;
-use std::sync::OnceLock;
 
-const PR_SET_SYSCALL_USER_DISPATCH: c_int = 59;
-
-/// libc's code, whose system calls go straight to the kernel.
-static LIBC: OnceLock<Range<usize>> = OnceLock::new();
-
-pub(crate) fn install() {
-    LIBC.get_or_init(|| signals::segment_around(libc::getpid as *const () as usize));
+pub(super) fn install() {
     signals::handle(libc::SIGSYS, libc::SA_NODEFER, trapped);
-}
-
-/// Traps this thread's raw calls whenever `selector` holds 1. It must outlive the thread.
-pub(crate) fn trap_this_thread(selector: *const u8) {
-    if let Some(code) = LIBC.get() {
-        // SAFETY: the kernel only reads the byte.
-        let _ = unsafe {
-            real!(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, 1, code.start, code.len(), selector)
-        };
-    }
 }
 
 extern "C" fn trapped(_: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {

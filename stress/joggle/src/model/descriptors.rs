@@ -202,7 +202,8 @@ fn stat(fd: RawFd) -> libc::stat {
 /// Whether this is `/dev/random` or `/dev/urandom`.
 pub(crate) fn is_random(fd: RawFd) -> bool {
     let libc::stat { st_mode, st_rdev, .. } = stat(fd);
-    st_mode & libc::S_IFMT == libc::S_IFCHR && [8, 9].map(|it| libc::makedev(1, it)).contains(&st_rdev)
+    st_mode & libc::S_IFMT == libc::S_IFCHR
+        && [8, 9].map(|it| libc::makedev(1, it)).contains(&st_rdev)
 }
 
 /// What to call a descriptor that is not modelled.

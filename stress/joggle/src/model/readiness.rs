@@ -41,7 +41,9 @@ impl Want {
     fn is_met(&mut self) -> bool {
         match self {
             // SAFETY: the pointer and length are the vector's.
-            Self::Events(fds) => unsafe { real!(SYS_poll, fds.as_mut_ptr(), fds.len(), 0) != Ok(0) },
+            Self::Events(fds) => unsafe {
+                real!(SYS_poll, fds.as_mut_ptr(), fds.len(), 0) != Ok(0)
+            },
             Self::Drained(fd, kind) => unsent(*fd, *kind) == 0 || is_ready(*fd, 0),
         }
     }

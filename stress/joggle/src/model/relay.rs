@@ -17,7 +17,9 @@ pub(crate) fn relay(baton: &mut Baton, call: &Call) -> Answer {
     let op = Op::write("relay", objects.find(|it| *it != Object::None).unwrap_or(Object::None));
     baton.step(op);
     let ends = [(from, libc::POLLIN), (to, libc::POLLOUT)];
-    while let Some((fd, event)) = ends.into_iter().find(|&(fd, event)| !readiness::is_ready(fd, event)) {
+    while let Some((fd, event)) =
+        ends.into_iter().find(|&(fd, event)| !readiness::is_ready(fd, event))
+    {
         if flags as u32 & libc::SPLICE_F_NONBLOCK != 0 || !descriptors::blocks(fd) {
             return Err(Errno(libc::EAGAIN));
         }

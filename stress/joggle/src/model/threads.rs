@@ -4,7 +4,6 @@
 //! its thread-locals, is at an address that depends only on the threads started before it.
 
 use crate::Fault;
-use crate::hooks::raw;
 use crate::kernel::{self, Answer, Errno, PAGE};
 use crate::run::{Baton, Object, Op, Seat, ThreadId, signals};
 use libc::{pthread_key_t, pthread_t};
@@ -123,7 +122,10 @@ pub(crate) fn launch(baton: &mut Baton, request: Request) -> Result<(ThreadId, p
         libc::pthread_create(&mut handle, ours.as_ptr(), begin, launch.cast())
     };
     if code != 0 {
-        baton.give_up(&format!("cannot start a thread: {}", std::io::Error::from_raw_os_error(code)));
+        baton.give_up(&format!(
+            "cannot start a thread: {}",
+            std::io::Error::from_raw_os_error(code)
+        ));
     }
     let world = baton.world();
     world.threads.all.push(Thread { name: None, ended: false, handle, joiner: None, returned: 0 });
@@ -151,7 +153,7 @@ extern "C" fn begin(launch: *mut c_void) -> *mut c_void {
     // SAFETY: `spawn` made the box for this thread alone.
     let Launch { seat, request, signal_stack } = *unsafe { Box::from_raw(launch.cast()) };
     signals::use_stack(signal_stack);
-    raw::trap_this_thread(Baton::selector());
+    signals::trap_raw_calls(Baton::selector());
     await_round(1);
     drop(seat.sit());
     // SAFETY: the promise of whoever made the request.

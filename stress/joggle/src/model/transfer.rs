@@ -77,7 +77,8 @@ pub(crate) fn transfer(baton: &mut Baton, call: &Call, direction: Direction) -> 
         .then(|| socket_timeout(fd, direction))
         .flatten();
     let deadline = timeout.map(|timeout| baton.now().saturating_add(timeout));
-    let answer = Transfer { call: *call, fd, kind, direction, op, status, blocks, deadline }.run(baton);
+    let answer =
+        Transfer { call: *call, fd, kind, direction, op, status, blocks, deadline }.run(baton);
     baton.step(Op::after(object));
     Some(answer)
 }

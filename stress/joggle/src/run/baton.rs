@@ -5,8 +5,8 @@ use crate::kernel::real;
 use std::cell::{Cell, UnsafeCell};
 use std::marker::PhantomData;
 use std::mem::MaybeUninit;
-use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 struct Shared(UnsafeCell<MaybeUninit<World>>);
 

@@ -2,6 +2,7 @@
 
 use super::journal::Mark;
 use super::place::{Stack, short_path};
+use super::pulse::LONGEST_COMPUTATION;
 use super::{Audience, Baton, ThreadId, story};
 use crate::kernel;
 use joggle_engine::{Run, Verdict, Violation};
@@ -75,7 +76,7 @@ impl Baton {
         let entry = (at.unwrap_or_default(), text_of(info.payload()).to_owned());
         world.journal.panics.insert(me.index(), entry);
         if matches!(world.audience, Audience::Debugger) {
-            crate::harness::say(&format!("{} {info}", world.threads.label(me)));
+            kernel::say(&format!("{} {info}", world.threads.label(me)));
             if me.index() == 0 {
                 stop_in_debugger();
             }
@@ -144,7 +145,7 @@ impl Baton {
         let message = format!(
             "Thread {} computed for {} s without any operation that another thread could see.",
             self.world().threads.label(me),
-            crate::harness::LONGEST_COMPUTATION.as_secs()
+            LONGEST_COMPUTATION.as_secs()
         );
         self.end(Verdict::Broke(Violation::new("livelock", "computation", message)), Some(me))
     }
@@ -196,7 +197,8 @@ impl Baton {
         run.trace = story::tell(&world.journal, &world.threads, &running);
         match &mut world.audience {
             Audience::Parent(pipe, _) => {
-                let outcome = Outcome { run, decisions: world.pace.decisions, spent: world.pace.spent };
+                let outcome =
+                    Outcome { run, decisions: world.pace.decisions, spent: world.pace.spent };
                 let sent = serde_json::to_vec(&outcome).map(|bytes| pipe.write_all(&bytes));
                 kernel::exit(if matches!(sent, Ok(Ok(()))) { 0 } else { 3 })
             }
@@ -215,7 +217,7 @@ fn tell_person(run: &Run) -> ! {
         }
         Verdict::LabFailed(why) => (3, why.clone()),
     };
-    crate::harness::say(&text);
+    kernel::say(&text);
     if code != 0 {
         stop_in_debugger();
     }

@@ -1,9 +1,9 @@
 //! Decides whether a call fails: by the test's scripts first, and then by the run's plan.
 
-use super::{Baton, ThreadId};
 use super::journal::Mark;
 use super::op::Effect;
 use super::pace::cost;
+use super::{Baton, ThreadId};
 use crate::fault::{Calls, Fault, Scope};
 use crate::marked::Test;
 use joggle_engine::{Catalogue, Coverage, Rate, SiteId, SiteInfo, Stream};
@@ -63,7 +63,13 @@ impl Faults {
         let mut planned = [false; FAULTS.len()];
         planned[Fault::Spurious as usize] = !test.sweeps();
         test.faults().for_each(|fault| planned[fault as usize] = true);
-        Self { planned, spurious: stream.one_in(2), scripts: Vec::new(), spared: Vec::new(), depth: [0; 2] }
+        Self {
+            planned,
+            spurious: stream.one_in(2),
+            scripts: Vec::new(),
+            spared: Vec::new(),
+            depth: [0; 2],
+        }
     }
 
     pub(super) fn rate(&self, site: SiteId) -> Rate {
@@ -101,7 +107,9 @@ impl Faults {
 
     /// Adds what the scripts did to what the plan did.
     pub(super) fn count_into(&self, coverage: &mut Coverage) {
-        self.scripts.iter().for_each(|script| coverage.fired[script.fault as usize] += script.fired);
+        self.scripts
+            .iter()
+            .for_each(|script| coverage.fired[script.fault as usize] += script.fired);
     }
 }
 

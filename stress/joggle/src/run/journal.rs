@@ -92,7 +92,12 @@ impl Baton {
         if let Some(window) = &journal.window {
             let early_fault = matches!(mark, Mark::Fault(_)) && journal.rows.len() < 20;
             if window.contains(&journal.steps) || early_fault {
-                journal.rows.push(Row { number: journal.steps, thread: me, mark, stack: Stack::here() });
+                journal.rows.push(Row {
+                    number: journal.steps,
+                    thread: me,
+                    mark,
+                    stack: Stack::here(),
+                });
             }
             if let Mark::Blocked(op) = mark {
                 journal.waits.insert(me.index(), op);

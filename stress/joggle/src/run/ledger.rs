@@ -87,28 +87,36 @@ pub(crate) fn audit(baton: &mut Baton, opening: &Opening, resources: &[Resource]
     let world = &*baton.world();
     let ledger = &world.ledger;
     let is_new = |origin: &Origin| origin.0 > opening.entries;
-    let at = |origin: &Origin| origin.1.as_ref().map(|it| it.place().to_string()).unwrap_or_default();
+    let at =
+        |origin: &Origin| origin.1.as_ref().map(|it| it.place().to_string()).unwrap_or_default();
     let threads = || {
         let alive = |id: &ThreadId| !world.threads.all[id.index()].ended;
         let left: Vec<_> =
             ledger.threads.iter().filter(|(id, origin)| is_new(origin) && alive(id)).collect();
         let (first, origin) = left.first()?;
         let (count, name) = (left.len(), world.threads.label(*first));
-        Some(("threads", format!("{count} thread(s), the first being {name}, started{}", at(origin))))
+        Some((
+            "threads",
+            format!("{count} thread(s), the first being {name}, started{}", at(origin)),
+        ))
     };
     let descriptors = || {
         let known = |fd: &RawFd| ledger.descriptors.get(fd).filter(|(_, origin)| is_new(origin));
         let mut left = open_descriptors();
         left.retain(|fd| !opening.descriptors.contains(fd) || known(fd).is_some());
-        let first = known(left.first()?)
-            .map(|(kind, origin)| format!(", the first being the {} opened{}", kind.name(), at(origin)));
+        let first = known(left.first()?).map(|(kind, origin)| {
+            format!(", the first being the {} opened{}", kind.name(), at(origin))
+        });
         Some(("descriptors", format!("{} descriptor(s){}", left.len(), first.unwrap_or_default())))
     };
     let bytes = || {
         let left = ledger.blocks.values().filter(|(_, origin)| is_new(origin));
         let (_, origin) = left.clone().min_by_key(|(_, origin)| origin.0)?;
         let (count, bytes) = (left.clone().count(), left.map(|(size, _)| size).sum::<usize>());
-        Some(("bytes", format!("{bytes} byte(s) in {count} block(s), the first allocated{}", at(origin))))
+        Some((
+            "bytes",
+            format!("{bytes} byte(s) in {count} block(s), the first allocated{}", at(origin)),
+        ))
     };
     // A thread holds the other two, so it is named first.
     let asked = |resource| resources.contains(&resource);

@@ -8,6 +8,7 @@ pub(crate) mod ledger;
 mod op;
 mod pace;
 mod place;
+pub(crate) mod pulse;
 mod schedule;
 pub(crate) mod signals;
 mod stint;
@@ -18,11 +19,10 @@ pub(crate) use ending::Outcome;
 pub(crate) use faults::{catalogue, fault_named};
 pub(crate) use op::{Object, Op, ThreadId};
 
-use crate::harness::Pulse;
-use crate::hooks::{atomics, raw};
 use crate::marked::Test;
 use crate::model::{descriptors, futex, heap, machine, readiness, threads, timers};
 use joggle_engine::{Budget, Catalogue, Detail, Plan, Purpose, Scheduler, Seed, Stream};
+use pulse::Pulse;
 use std::fs::File;
 use std::ops::Range;
 
@@ -91,9 +91,7 @@ pub(crate) fn prepare(test: &Test) -> Result<Ready, String> {
     place::install(test.file);
     threads::install();
     signals::install();
-    raw::install();
     ending::install();
-    atomics::install(test)?;
     let thread = threads::prepare(test.name(), ending::test_thread);
     thread.map(Ready).ok_or("the hooks are not linked in place of libc's functions".to_owned())
 }

@@ -110,6 +110,8 @@ impl Pace {
     /// Ends a round, and says how long it took.
     pub(super) fn end_round(&mut self) -> Duration {
         let steps: u64 = self.used.iter_mut().map(std::mem::take).sum();
-        Duration::from_nanos_u128((u128::from(steps) * STEP_NANOS) << (self.busy / DOUBLING).min(32))
+        Duration::from_nanos_u128(
+            (u128::from(steps) * STEP_NANOS) << (self.busy / DOUBLING).min(32),
+        )
     }
 }

@@ -53,8 +53,9 @@ impl Frame<'_> {
     /// `ours` is this crate's `src/` as the backtrace spells it.
     fn owner(&self, ours: Option<&str>) -> Owner {
         let in_ours = |source: &str| ours.is_some_and(|ours| source.starts_with(ours));
-        let is_of_std =
-            |source: &str| ["/rustc/", "/rust/deps/", "/rustlib/src/"].iter().any(|it| source.contains(it));
+        let is_of_std = |source: &str| {
+            ["/rustc/", "/rust/deps/", "/rustlib/src/"].iter().any(|it| source.contains(it))
+        };
         match self.source.filter(|source| source.contains(".rs:")) {
             _ if self.function.trim_start_matches('<').starts_with("joggle::") => Owner::Joggle,
             None => Owner::C,
@@ -69,7 +70,8 @@ impl Frame<'_> {
         let (file, rest) = self.source?.split_once(".rs:")?;
         let (here, root) = FOLDERS.get()?;
         let whole = here.join(file.trim_start_matches("./"));
-        let file = published(file).map(Path::new).or(whole.strip_prefix(root).ok()).unwrap_or(&whole);
+        let file =
+            published(file).map(Path::new).or(whole.strip_prefix(root).ok()).unwrap_or(&whole);
         Some(format!("{}.rs:{}", file.display(), rest.split(':').next()?))
     }
 }
@@ -88,9 +90,13 @@ pub(super) fn short_path(path: &str) -> &str {
 
 /// `Mutex::lock`, from `std::sync::poison::mutex::Mutex<T>::lock` or the like.
 fn short_function(function: &str) -> String {
-    if let Some((_, dropped)) = function.split_once("drop_in_place").filter(|it| it.1.contains('<')) {
+    if let Some((_, dropped)) = function.split_once("drop_in_place").filter(|it| it.1.contains('<'))
+    {
         let dropped = dropped.trim_start_matches([':', '<']).split(['<', '>']).next();
-        return format!("drop of {}", dropped.and_then(|it| it.rsplit("::").next()).unwrap_or_default());
+        return format!(
+            "drop of {}",
+            dropped.and_then(|it| it.rsplit("::").next()).unwrap_or_default()
+        );
     }
     let function = function.strip_prefix('<').unwrap_or(function);
     let (mut depth, mut bare) = (0_u32, String::new());
@@ -131,7 +137,8 @@ impl Stack {
             }
         }
         // The innermost frames are this file's.
-        let ours = frames.iter().find_map(|frame| Some(frame.source?.split_once("run/place.rs:")?.0));
+        let ours =
+            frames.iter().find_map(|frame| Some(frame.source?.split_once("run/place.rs:")?.0));
         let owner = |frame: &Frame<'_>| frame.owner(ours);
         let first = |wanted: &[Owner]| frames.iter().position(|it| wanted.contains(&owner(it)));
         let inner = first(&[Owner::User, Owner::Dependency]);

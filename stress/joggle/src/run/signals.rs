@@ -27,10 +27,16 @@ const CRASHES: [(c_int, &str, &str); 5] = [
 /// The executable's code. Elsewhere a thread may hold one of libc's locks.
 static PROGRAM: OnceLock<Range<usize>> = OnceLock::new();
 
+const PR_SET_SYSCALL_USER_DISPATCH: c_int = 59;
+
+/// libc's code, whose system calls go straight to the kernel.
+static LIBC: OnceLock<Range<usize>> = OnceLock::new();
+
 type Handler = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
 pub(super) fn install() {
     PROGRAM.get_or_init(|| segment_around(install as *const () as usize));
+    LIBC.get_or_init(|| segment_around(libc::getpid as *const () as usize));
     for (signal, ..) in CRASHES {
         handle(signal, libc::SA_ONSTACK, crashed);
     }
@@ -57,15 +63,28 @@ pub(crate) fn use_stack(stack: Range<usize>) {
     let _ = unsafe { real!(SYS_sigaltstack, &raw const stack, 0) };
 }
 
+/// Traps this thread's raw calls whenever `selector` holds 1. It must outlive the thread.
+pub(crate) fn trap_raw_calls(selector: *const u8) {
+    if let Some(code) = LIBC.get() {
+        // SAFETY: the kernel only reads the byte.
+        let _ = unsafe {
+            real!(SYS_prctl, PR_SET_SYSCALL_USER_DISPATCH, 1, code.start, code.len(), selector)
+        };
+    }
+}
+
 /// The mapping that holds `address`.
-pub(crate) fn segment_around(address: usize) -> Range<usize> {
+fn segment_around(address: usize) -> Range<usize> {
     let maps = std::fs::read("/proc/self/maps").unwrap_or_default();
     let range = |line: &str| {
         let (start, end) = line.split(' ').next()?.split_once('-')?;
         Some(usize::from_str_radix(start, 16).ok()?..usize::from_str_radix(end, 16).ok()?)
     };
     let text = String::from_utf8_lossy(&maps);
-    text.lines().filter_map(range).find(|range| range.contains(&address)).unwrap_or(0..usize::MAX >> 1)
+    text.lines()
+        .filter_map(range)
+        .find(|range| range.contains(&address))
+        .unwrap_or(0..usize::MAX >> 1)
 }
 
 fn register(context: *mut c_void, register: c_int) -> usize {

@@ -15,7 +15,8 @@ pub(super) fn tell(journal: &Journal, threads: &Threads, running: &[ThreadId]) -
         let stuck = journal.testimony.iter().map(|(thread, stack)| {
             let place = stack.place();
             let wait = journal.waits.get(&thread.index()).filter(|_| !running.contains(thread));
-            let waits_for = wait.map_or("nothing, and is still running".into(), |op| names.awaited(op));
+            let waits_for =
+                wait.map_or("nothing, and is still running".into(), |op| names.awaited(op));
             let waits_for = with_caller(waits_for, &place);
             Stuck { thread: thread.index(), waits_for, location: place.text() }
         });
@@ -42,7 +43,9 @@ fn steps(rows: &[Row], names: &mut Names<'_>) -> Vec<Step> {
             let is_own = place.own.is_some() && place.dependency.is_none();
             // One call into std is one row, however many atomics it takes.
             let goes_on = last_shown.as_ref().is_some_and(|(last, at)| {
-                last.thread == row.thread && at.text() == place.text() && caller(at).is_some_and(|it| Some(it) == caller(&place))
+                last.thread == row.thread
+                    && at.text() == place.text()
+                    && caller(at).is_some_and(|it| Some(it) == caller(&place))
             });
             if goes_on || !(at_switch || is_own) {
                 continue;
