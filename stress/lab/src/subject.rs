@@ -12,8 +12,12 @@ use joggle_scenarios::Scenario;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-/// A failed run is abandoned with all that it owns. This many come to some tens of megabytes.
-const MOST_FAILURES: u32 = 2000;
+/// A failed run is abandoned with all that it owns. This many small ones come to some tens of
+/// megabytes, and a longer one counts as one more for each [`SMALL_RUN`] in its size.
+const MOST_FAILURES: u64 = 2000;
+const SMALL_RUN: u64 = 200;
+/// The most that abandoned pools may hold. One with many slots is large even in a short run.
+const MOST_POOL_BYTES: usize = 64 << 20;
 
 /// The first real panic of the run under way. Injected ones go round the hook.
 static PANIC: Mutex<Option<Verdict>> = Mutex::new(None);
@@ -22,7 +26,7 @@ static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
 pub(crate) struct Lab {
     scenarios: Vec<Scenario>,
     catalogue: Catalogue,
-    failures: u32,
+    failures: u64,
     host: HostKind,
 }
 
@@ -74,7 +78,8 @@ impl Lab {
         }
         if run.verdict != Verdict::Passed {
             // Real threads that were left asleep would be counted in the next run.
-            self.failures += if On::IS_SIMULATED { 1 } else { MOST_FAILURES };
+            self.failures +=
+                if On::IS_SIMULATED { 1 + workload.size() / SMALL_RUN } else { MOST_FAILURES };
         }
         run
     }
@@ -156,7 +161,7 @@ impl Subject for Lab {
     }
 
     fn is_spent(&self) -> bool {
-        self.failures >= MOST_FAILURES
+        self.failures >= MOST_FAILURES || alloc::counts().live_bytes > MOST_POOL_BYTES
     }
 }
 

@@ -113,3 +113,20 @@ fn a_name_with_markup_and_control_characters_stays_text() {
         );
     }
 }
+
+/// Each of these failures leaves more than 8 MB behind.
+#[test]
+fn a_worker_is_replaced_before_large_failures_fill_the_memory() {
+    let here = Folder::new();
+    let scenario = "version = 1\nname = 'large'\nswallow_wake = true\n\
+        size = { clients = 1, operations = 6, workers = 1, max_jobs = 100_000 }\n\
+        operations = { submit = 1, await = 1 }\nwork = { sleep = 100 }";
+    here.write("large.toml", scenario);
+    let summary = here
+        .joggle("stress --scenario large.toml --seed 1 --runs 60 --jobs 1 --json")
+        .exits(1)
+        .json();
+    assert!(summary["findings"][0]["count"].as_u64() > Some(25), "too few runs failed");
+    let peak = summary["peak_worker_bytes"].as_u64().unwrap();
+    assert!(peak < 150 << 20, "a worker held {peak} bytes");
+}
