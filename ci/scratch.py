@@ -84,12 +84,12 @@ class Scratch:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
 
-    def build(self, mutant: Mutant | None, *cargo: str) -> Path:
+    def build(self, mutant: Mutant | None, *cargo: str, incremental: bool = True) -> Path:
         """Runs `cargo CARGO` with the bug planted, and gives the last executable that it made."""
         self.restore()
         if mutant:
             mutant.apply(self.tree)
-        options = ["-q", "--config=build.incremental=true", "--config=profile.dev.debug=false"]
+        options = ["-q", f"--config=build.incremental={json.dumps(incremental)}", "--config=profile.dev.debug=false"]
         command = ["cargo", *cargo, *options, "--message-format=json-render-diagnostics"]
         command += ["--target-dir", self.home / "target"]
         built = subprocess.run(command, cwd=self.tree, capture_output=True, text=True)

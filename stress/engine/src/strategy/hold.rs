@@ -38,30 +38,31 @@ impl Hold {
         Self { priorities: Priorities::default(), release, holds: 0 }
     }
 
-    fn is_due(&self, place: Place, stream: &mut Stream) -> bool {
+    fn is_due(&self, place: Place, luck: u16) -> bool {
         let percent = match (place, self.release) {
             (Place::Again, _) => 100,
             (Place::Yielding, _) => 50,
             (Place::Within, Release::Any) => 40,
             (Place::Within, Release::Latest) => 20,
-            (Place::Between | Place::Spawned | Place::Stopped, _) => return false,
+            (Place::Between | Place::Spawned | Place::Stopped, _) => 0,
         };
         let fatigue = if self.release == Release::Any { 25 * self.holds } else { 0 };
-        stream.below(100 + fatigue) < percent
+        usize::from(luck) * (100 + fatigue) < percent << u16::BITS
     }
 }
 
 impl Strategy for Hold {
     fn pick(&mut self, point: &Point<'_>, stream: &mut Stream) -> TaskId {
         self.priorities.cover(point, stream);
-        let current = point.current.index();
+        // One word is enough: its high bits order priorities, and its low ones decide a hold.
+        let (current, word) = (point.current.index(), stream.word());
         if point.place == Place::Spawned {
             self.priorities.0[current] = SPAWNING;
-        } else if self.is_due(point.place, stream) {
+        } else if self.is_due(point.place, word as u16) {
             self.holds += 1;
             self.priorities.0[current] = self.holds as u64;
         } else if self.release == Release::Any || self.priorities.0[current] >= SPAWNING {
-            self.priorities.redraw(point.current, stream);
+            self.priorities.0[current] = word | Priorities::FLOOR;
         }
         let highest = self.priorities.highest(point);
         if self.priorities.0[highest.index()] >= Priorities::FLOOR {
