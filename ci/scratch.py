@@ -51,10 +51,20 @@ def mutants(words: list[str]) -> list[Mutant]:
     return [Mutant.read(path) for path in paths if not words or any(word in path.stem for word in words)]
 
 
-def stress(joggle: Path, runs: int, out: str) -> list:
+WORKER = ("build", "--package", "joggle-lab", "--example", "worker")
+
+
+@functools.cache
+def coordinator() -> Path:
+    """The checkout's `joggle`. Only its workers run the pool, so only they are built for each bug."""
+    return Scratch("coordinator").build(None, "build", "--bin", "joggle")
+
+
+def stress(worker: Path, runs: int, out: str) -> list:
     """The command for a default campaign on a fresh seed and one worker, up to its first finding."""
     scenarios = [word for name in default_scenarios() for word in ("--scenario", name)]
-    return [joggle, "stress", "--json", "--fail-fast", "--jobs", "1", "--runs", str(runs), "--out", out, *scenarios]
+    options = ["--json", "--fail-fast", "--jobs", "1", "--runs", str(runs), "--out", out]
+    return ["env", f"JOGGLE_WORKER_PROGRAM={worker}", coordinator(), "stress", *options, *scenarios]
 
 
 @functools.cache

@@ -109,13 +109,14 @@ fn verb(mode: Mode) -> &'static str {
     }
 }
 
-/// Starts copies of this program as the workers of `setup`.
+/// Starts copies of this program as the workers of `setup`, or else of `examples/worker.rs`.
 pub fn launcher(
     setup: &Setup,
     watchdog: Watchdog,
     interrupted: Arc<AtomicBool>,
 ) -> Result<Launcher, Error> {
-    let program = std::env::current_exe().map_err(Error::lab)?;
+    let other = std::env::var_os("JOGGLE_WORKER_PROGRAM").map(|path| Ok(path.into()));
+    let program = other.unwrap_or_else(std::env::current_exe).map_err(Error::lab)?;
     Ok(Launcher {
         command: Box::new(move || Command::new(&program)),
         setup: serde_json::to_value(setup).map_err(Error::lab)?,
