@@ -51,13 +51,23 @@ def mutants(words: list[str]) -> list[Mutant]:
     return [Mutant.read(path) for path in paths if not words or any(word in path.stem for word in words)]
 
 
+def executable(tree: Path, name: str, *cargo: str | Path) -> Path:
+    """Runs `cargo CARGO`, and gives the last executable that it made."""
+    command = ["cargo", *cargo, "-q", "--message-format=json-render-diagnostics"]
+    built = subprocess.run(command, cwd=tree, capture_output=True, text=True)
+    if built.returncode:
+        raise ValueError(f"{name} does not build:\n{built.stderr}")
+    made = (json.loads(line).get("executable") for line in built.stdout.splitlines())
+    return Path([path for path in made if path][-1])
+
+
 WORKER = ("build", "--package", "joggle-lab", "--example", "worker")
 
 
 @functools.cache
 def coordinator() -> Path:
     """The checkout's `joggle`. Only its workers run the pool, so only they are built for each bug."""
-    return Scratch("coordinator").build(None, "build", "--bin", "joggle")
+    return executable(ROOT, "joggle", "build", "--release", "--bin", "joggle")
 
 
 def stress(worker: Path, runs: int, out: str) -> list:
@@ -95,15 +105,10 @@ class Scratch:
                 path.write_bytes(content)
 
     def build(self, mutant: Mutant | None, *cargo: str, incremental: bool = True) -> Path:
-        """Runs `cargo CARGO` with the bug planted, and gives the last executable that it made."""
+        """The `executable` with the bug planted."""
         self.restore()
         if mutant:
             mutant.apply(self.tree)
-        options = ["-q", f"--config=build.incremental={json.dumps(incremental)}", "--config=profile.dev.debug=false"]
-        command = ["cargo", *cargo, *options, "--message-format=json-render-diagnostics"]
-        command += ["--target-dir", self.home / "target"]
-        built = subprocess.run(command, cwd=self.tree, capture_output=True, text=True)
-        if built.returncode:
-            raise ValueError(f"{mutant.name if mutant else 'the source'} does not build:\n{built.stderr}")
-        made = (json.loads(line).get("executable") for line in built.stdout.splitlines())
-        return Path([path for path in made if path][-1])
+        options = ["--config=build.incremental=true", "--config=profile.dev.debug=false"]
+        name = mutant.name if mutant else "the source"
+        return executable(self.tree, name, *cargo, *options, "--target-dir", self.home / "target")
