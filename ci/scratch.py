@@ -109,6 +109,6 @@ class Scratch:
         self.restore()
         if mutant:
             mutant.apply(self.tree)
-        options = ["--config=build.incremental=true", "--config=profile.dev.debug=false"]
+        options = [f"--config=build.incremental={json.dumps(incremental)}", "--config=profile.dev.debug=false"]
         name = mutant.name if mutant else "the source"
         return executable(self.tree, name, *cargo, *options, "--target-dir", self.home / "target")
