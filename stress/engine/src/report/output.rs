@@ -27,14 +27,14 @@ const MARKDOWN: &str = "summary.md";
 /// leaves no pass there. A failure to write is added to the summary's `lab_failures`.
 pub fn publish(out: &Path, unfinished: &Summary, campaign: impl FnOnce() -> Summary) -> Summary {
     let claim = claim(out, unfinished);
-    if let Ok((folder, _)) = &claim {
+    if let Ok(Claim { folder, .. }) = &claim {
         // If this fails, the old verdict is gone all the same. Only the last write has to succeed.
         write(folder, SUMMARY, &mut Summary { complete: false, ..unfinished.clone() });
     }
     let mut summary = campaign();
-    match claim {
-        Ok((folder, _lock)) => write(&folder, SUMMARY, &mut summary),
-        Err(error) => note(&mut summary, &error),
+    match &claim {
+        Ok(Claim { folder, .. }) => write(folder, SUMMARY, &mut summary),
+        Err(error) => note(&mut summary, error),
     }
     summary
 }
@@ -52,8 +52,21 @@ pub fn publish_timeline(folder: &Path, finding: &mut Finding) -> Result<(), File
     Ok(())
 }
 
-/// The campaign's folder, and the lock that keeps it. A twin that is running gets the next name.
-fn claim(out: &Path, summary: &Summary) -> Result<(PathBuf, File), FileError> {
+/// A campaign's folder, and the lock that keeps it.
+struct Claim {
+    folder: PathBuf,
+    lock: File,
+}
+
+impl Drop for Claim {
+    /// Closing is not enough: a child shares the lock from its fork until its exec.
+    fn drop(&mut self) {
+        let _ = self.lock.unlock();
+    }
+}
+
+/// A twin that is running gets the next name.
+fn claim(out: &Path, summary: &Summary) -> Result<Claim, FileError> {
     let mut name = format!("seed-{}-{}", summary.seed, short_hash(&summary.title, &summary.limit));
     if summary.shard != Shard::WHOLE {
         name += &format!("-shard-{}-of-{}", summary.shard.index(), summary.shard.count());
@@ -64,7 +77,7 @@ fn claim(out: &Path, summary: &Summary) -> Result<(PathBuf, File), FileError> {
         let lock = lock.map_err(|error| FileError::new(out, error))?;
         // A file system without locks is still a place to write.
         if !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
-            return Ok((folder, lock));
+            return Ok(Claim { folder, lock });
         }
         twins += 1;
         folder = out.join(format!("{name}-{twins}"));

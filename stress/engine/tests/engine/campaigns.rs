@@ -4,10 +4,13 @@ use crate::support::*;
 use crate::toy::{Bug, Op, Toy};
 use joggle_engine::campaign::{Campaign, Limit, Mode, Progress};
 use joggle_engine::*;
-use std::fs;
+use std::io::{self, Read, Write};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
+use std::{fs, thread};
 
 const ENDLESS: Limit = Limit::Runs(u64::MAX);
 
@@ -202,4 +205,26 @@ fn twins_in_one_folder_keep_their_own_reports() {
         Summary::load(&summary.page.unwrap().with_file_name("summary.json")).unwrap().exit()
     };
     assert_eq!((kept(outer), kept(inner.unwrap())), (Exit::Passed, Exit::Found));
+}
+
+#[test]
+fn a_child_that_still_shares_its_descriptors_does_not_keep_a_campaigns_folder() {
+    let (out, blank) = (folder(), Summary::new("twin", "", SEED, Shard::WHOLE));
+    let ((mut has_forked, forked), (may_exec, mut exec)) =
+        (io::pipe().unwrap(), io::pipe().unwrap());
+    let mut child = Command::new("true");
+    let linger = move || (&forked).write_all(b".").and_then(|()| (&may_exec).read_exact(&mut [0]));
+    // SAFETY: a read and a write are allowed between fork and exec.
+    unsafe { child.pre_exec(linger) };
+    let (first, second) = thread::scope(|scope| {
+        let first = report::publish(out.path(), &blank, || {
+            scope.spawn(|| child.status().unwrap());
+            has_forked.read_exact(&mut [0]).unwrap();
+            blank.clone()
+        });
+        let second = report::publish(out.path(), &blank, || blank.clone());
+        exec.write_all(b".").unwrap();
+        (first, second)
+    });
+    assert_eq!(first.page, second.page);
 }
