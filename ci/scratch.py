@@ -6,6 +6,7 @@ import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -61,26 +62,25 @@ def executable(tree: Path, name: str, *cargo: str | Path) -> Path:
     return Path([path for path in made if path][-1])
 
 
-WORKER = ("build", "--package", "joggle-lab", "--example", "worker")
-
-
-@functools.cache
-def coordinator() -> Path:
-    """The checkout's `joggle`. Only its workers run the pool, so only they are built for each bug."""
-    return executable(ROOT, "joggle", "build", "--release", "--bin", "joggle")
-
-
-def stress(worker: Path, runs: int, out: str) -> list:
+def stress(joggle: Path, runs: int, out: str) -> list:
     """The command for a default campaign on a fresh seed and one worker, up to its first finding."""
-    scenarios = [word for name in default_scenarios() for word in ("--scenario", name)]
-    options = ["--json", "--fail-fast", "--jobs", "1", "--runs", str(runs), "--out", out]
-    return ["env", f"JOGGLE_WORKER_PROGRAM={worker}", coordinator(), "stress", *options, *scenarios]
+    scenarios = [word for name in default_scenarios(joggle) for word in ("--scenario", name)]
+    return [joggle, "stress", "--json", "--fail-fast", "--jobs", "1", "--runs", str(runs), "--out", out, *scenarios]
 
 
 @functools.cache
-def default_scenarios() -> list[str]:
+def default_scenarios(joggle: Path) -> list[str]:
     """Naming them gives a default campaign's runs without its recorded failures."""
-    return sorted(path.stem for path in (ROOT / "scenarios/built-in").glob("*.toml") if path.stem != "canary")
+    listed = json.loads(subprocess.check_output([joggle, "list", "scenarios", "--json"]))
+    return [scenario["name"] for scenario in listed["scenarios"] if scenario["default"]]
+
+
+class Change(Protocol):
+    """Anything that can be planted in a copy."""
+
+    name: str
+
+    def apply(self, tree: Path) -> None: ...
 
 
 class Scratch:
@@ -104,7 +104,7 @@ class Scratch:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
 
-    def build(self, mutant: Mutant | None, *cargo: str, incremental: bool = True) -> Path:
+    def build(self, mutant: Change | None, *cargo: str, incremental: bool = True) -> Path:
         """The `executable` with the bug planted."""
         self.restore()
         if mutant:

@@ -33,9 +33,9 @@ pub fn source(name: &str) -> Option<&'static str> {
     BUILT_IN.iter().find(|(file, _)| file.strip_suffix(".toml") == Some(name)).map(|row| row.1)
 }
 
-/// The scenarios of a campaign that names none: all but those that are meant to fail.
+/// The scenarios of a campaign that names none.
 pub fn defaults() -> Vec<Scenario> {
-    built_in().into_iter().filter(|scenario| !scenario.swallow_wake).collect()
+    built_in().into_iter().filter(Scenario::is_default).collect()
 }
 
 /// The file name and text of each record in `recorded/`.

@@ -46,6 +46,11 @@ impl Scenario {
     /// The largest scenario file.
     pub const MAX_BYTES: u64 = 64 << 10;
 
+    /// Whether a campaign that names no scenario would run it. One that is meant to fail is not run.
+    pub fn is_default(&self) -> bool {
+        !self.swallow_wake
+    }
+
     /// Reads a scenario from its text.
     pub fn parse(text: &str) -> Result<Self, ScenarioError> {
         /// Read first, so that a later release's file is not blamed for its new keys.

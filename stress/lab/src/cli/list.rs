@@ -44,6 +44,9 @@ struct Entry {
     name: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     about: String,
+    /// For a scenario, whether a campaign that names none runs it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    default: Option<bool>,
 }
 
 #[derive(Serialize)]
@@ -63,11 +66,18 @@ impl Options {
 
 impl Topic {
     fn entries(self) -> Vec<Entry> {
-        let entry = |name: &str, about: &str| Entry { name: name.into(), about: about.into() };
+        let entry = |name: &str, about: &str| Entry {
+            name: name.into(),
+            about: about.into(),
+            default: None,
+        };
         match self {
             Self::Scenarios => joggle_scenarios::built_in()
                 .iter()
-                .map(|it| entry(&it.name, &it.description))
+                .map(|it| Entry {
+                    default: Some(it.is_default()),
+                    ..entry(&it.name, &it.description)
+                })
                 .collect(),
             Self::Failpoints => {
                 let mut kinds: BTreeMap<_, Vec<_>> = BTreeMap::new();
@@ -100,7 +110,7 @@ impl Display for Listing {
             Painted(BOLD, topic.heading()).fmt(f)?;
             writeln!(f)?;
             let width = entries.iter().map(|entry| entry.name.len()).fold(0, usize::max);
-            for Entry { name, about } in entries {
+            for Entry { name, about, .. } in entries {
                 writeln!(f, "  {}", format!("{name:width$}  {about}").trim_end())?;
             }
         }
