@@ -103,7 +103,8 @@ pub fn fail_after(count: Option<usize>) {
 /// Whether this thread has allocated in [`Mode::Forbidden`] since it last asked.
 #[inline]
 pub fn take_forbidden() -> bool {
-    FORBIDDEN_SEEN.replace(false)
+    // Hosts ask at every scheduling point, where a store that changes nothing is not free.
+    FORBIDDEN_SEEN.get() && FORBIDDEN_SEEN.replace(false)
 }
 
 /// The counts as they stand.

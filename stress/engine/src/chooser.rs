@@ -2,12 +2,13 @@
 
 use crate::ids::TaskId;
 use crate::plan::{Choice, Schedule};
-use crate::strategy::{Point, Strategy, StrategyKind};
+use crate::scheduler::Tasks;
+use crate::strategy::{Point, Strategy, StrategyKind, priority};
 use crate::stream::{Purpose, Stream};
 
 #[expect(clippy::large_enum_variant, reason = "the large variant is the usual one")]
 enum Source {
-    Seeded(Box<dyn Strategy + Send>, Stream),
+    Seeded(Strategy, Stream),
     /// Sorted.
     Scripted(Vec<Choice>),
     /// Every task in turn, a step each.
@@ -39,19 +40,36 @@ impl Chooser {
         Self { source, log: keep_log.then(Vec::new) }
     }
 
-    /// The task to run, at the running task's decision number `at`.
+    /// The priority that a new task begins with.
     #[inline]
-    pub(crate) fn task(&mut self, point: &Point<'_>, at: u64) -> TaskId {
+    pub(crate) fn first_priority(&mut self) -> u64 {
+        match &mut self.source {
+            Source::Seeded(_, stream) => priority::draw(stream),
+            _ => 0,
+        }
+    }
+
+    /// The task to run, at the running task's decision number `at`.
+    #[inline(always)]
+    pub(crate) fn task(&mut self, point: Point, tasks: &mut Tasks, at: u64) -> TaskId {
+        match (&mut self.source, &self.log) {
+            (Source::Seeded(strategy, stream), None) => strategy.pick(point, tasks, stream),
+            _ => self.task_in_general(point, tasks, at),
+        }
+    }
+
+    #[cold]
+    fn task_in_general(&mut self, point: Point, tasks: &mut Tasks, at: u64) -> TaskId {
         let chosen = match &mut self.source {
-            Source::Seeded(strategy, stream) => strategy.pick(point, stream),
+            Source::Seeded(strategy, stream) => strategy.pick(point, tasks, stream),
             Source::Scripted(script) => scripted(script, point.current, at)
                 .map(TaskId)
-                .filter(|task| point.runnable.contains(task))
-                .unwrap_or_else(|| plain(point)),
-            Source::Fair => return following(point),
+                .filter(|task| tasks.runnable().contains(task))
+                .unwrap_or_else(|| plain(point, tasks)),
+            Source::Fair => return following(point, tasks),
         };
         if let Some(log) = &mut self.log
-            && chosen != plain(point)
+            && chosen != plain(point, tasks)
         {
             log.push(Choice { task: point.current.0, at, pick: chosen.0 });
         }
@@ -87,14 +105,16 @@ fn scripted(script: &[Choice], task: TaskId, at: u64) -> Option<u32> {
     found.ok().map(|position| script[position].pick)
 }
 
-fn plain(point: &Point<'_>) -> TaskId {
-    if !point.is_yield() && point.runnable.contains(&point.current) {
+fn plain(point: Point, tasks: &Tasks) -> TaskId {
+    if !point.is_yield() && tasks.runnable().contains(&point.current) {
         point.current
     } else {
-        following(point)
+        following(point, tasks)
     }
 }
 
-fn following(point: &Point<'_>) -> TaskId {
-    point.runnable.iter().copied().find(|&task| task > point.current).unwrap_or(point.runnable[0])
+/// The next by number, going round.
+fn following(point: Point, tasks: &Tasks) -> TaskId {
+    let runnable = tasks.runnable().iter().copied();
+    runnable.min_by_key(|&task| (task <= point.current, task)).unwrap_or(point.current)
 }

@@ -29,7 +29,7 @@ enum Source {
 /// The faults of one run, and its coverage.
 pub struct Injector {
     source: Source,
-    /// By site. One whose rate is 0 never fails, whatever the source.
+    /// The usual rate of each site. One whose rate is 0 never fails, whatever the source.
     rates: Vec<u8>,
     coverage: Coverage,
     /// Every fault so far, if the run keeps its plan.
@@ -47,15 +47,11 @@ impl Injector {
     ) -> Self {
         let (source, rates) = match faults {
             Faults::Seeded(seed) => {
-                let key = Stream::new(*seed, Purpose::Faults).word();
-                let vary = |site| match u32::from(rate(SiteId(site)).0) {
-                    0 => 0,
-                    usual => {
-                        let quarters = [0, 1, 4, 12][(draw(key, site, 0) % 4) as usize];
-                        (usual * quarters).div_ceil(4).min(HIGHEST_RATE) as u8
-                    }
-                };
-                (Source::Seeded { key }, (0..catalogue.sites.len()).map(vary).collect())
+                let rates: Vec<_> =
+                    (0..catalogue.sites.len()).map(|it| rate(SiteId(it)).0).collect();
+                let is_used = rates.iter().fold(0, |any, rate| any | rate) != 0;
+                let key = if is_used { Stream::new(*seed, Purpose::Faults).word() } else { 0 };
+                (Source::Seeded { key }, rates)
             }
             Faults::Scripted(script) => {
                 let resolve = |onward: bool| {
@@ -87,7 +83,11 @@ impl Injector {
     fn is_due(&mut self, site: SiteId) -> bool {
         let hit = self.coverage.hits[site.0];
         let fires = match &self.source {
-            Source::Seeded { key } => (draw(*key, site.0, hit) as u8) < self.rates[site.0],
+            Source::Seeded { key } => {
+                let quarters = [0, 1, 4, 12][(draw(*key, site.0, 0) % 4) as usize];
+                let rate = (u32::from(self.rates[site.0]) * quarters).div_ceil(4).min(HIGHEST_RATE);
+                u32::from(draw(*key, site.0, hit) as u8) < rate
+            }
             Source::Scripted { once, onward } => {
                 once.binary_search(&(site.0, hit)).is_ok()
                     || onward.iter().any(|&(from, first)| from == site.0 && first <= hit)

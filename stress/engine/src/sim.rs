@@ -9,7 +9,7 @@
 use crate::ids::{TaskId, USUAL_TASKS};
 use crate::scheduler::{Next, Scheduler};
 use crate::subject::Violation;
-use corosensei::stack::DefaultStack;
+use corosensei::stack::{DefaultStack, Stack, StackPointer};
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
@@ -37,7 +37,35 @@ pub enum End {
     NoStack(String),
 }
 
-type Task = Coroutine<(), Next, Option<Next>>;
+type Task = Coroutine<(), Next, Option<Next>, Staggered>;
+
+/// A stack that begins some way into its first page. The busy ends of stacks that all began on a
+/// page boundary would compete for the same few sets of the cache.
+struct Staggered {
+    mapping: DefaultStack,
+    base: StackPointer,
+}
+
+impl Staggered {
+    fn new(task: TaskId) -> std::io::Result<Self> {
+        let mapping = DefaultStack::new(STACK_BYTES)?;
+        let base = mapping.base().get() - task.index() * 1600 % 4096;
+        Ok(Self { base: StackPointer::new(base).expect("it is inside the mapping"), mapping })
+    }
+}
+
+// SAFETY: this is the mapping with its guard page, less a multiple of 64 bytes that is below a page.
+unsafe impl Stack for Staggered {
+    #[inline]
+    fn base(&self) -> StackPointer {
+        self.base
+    }
+
+    #[inline]
+    fn limit(&self) -> StackPointer {
+        self.mapping.limit()
+    }
+}
 
 thread_local! {
     /// Empty between runs. With no destructor, a use does not have to check that it is still there.
@@ -46,8 +74,8 @@ thread_local! {
     /// The way out of the coroutine that is running.
     static YIELDER: Cell<Option<NonNull<Yielder<(), Next>>>> = const { Cell::new(None) };
     /// The latest tasks, which [`drive`] takes over when it first needs one.
-    static NEWCOMERS: RefCell<Vec<Task>> = const { RefCell::new(Vec::new()) };
-    static SPARE_STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
+    static NEWCOMERS: RefCell<Vec<Option<Task>>> = const { RefCell::new(Vec::new()) };
+    static SPARE_STACKS: RefCell<Vec<Staggered>> = const { RefCell::new(Vec::new()) };
     static EARLY_END: Cell<Option<End>> = const { Cell::new(None) };
 }
 
@@ -74,7 +102,7 @@ pub fn run(scheduler: Scheduler, main: impl FnOnce() + 'static) -> (Scheduler, E
 }
 
 fn admit(tasks: &mut Vec<Option<Task>>) {
-    NEWCOMERS.with_borrow_mut(|newcomers| tasks.extend(newcomers.drain(..).map(Some)));
+    NEWCOMERS.with_borrow_mut(|newcomers| tasks.append(newcomers));
 }
 
 /// `tasks` is by number, with `None` for those that have ended.
@@ -118,8 +146,8 @@ pub fn spawn(name: impl Display, body: impl FnOnce() + 'static) -> TaskId {
 }
 
 fn try_spawn(name: impl Display, body: impl FnOnce() + 'static) -> std::io::Result<TaskId> {
-    let spare = SPARE_STACKS.with_borrow_mut(Vec::pop);
-    let stack = spare.map_or_else(|| DefaultStack::new(STACK_BYTES), Ok)?;
+    let id = with(|scheduler| scheduler.spawn(name));
+    let stack = SPARE_STACKS.with_borrow_mut(Vec::pop).map_or_else(|| Staggered::new(id), Ok)?;
     // Boxed, because a coroutine's closure may be no larger than a kilobyte.
     let body = Box::new(body);
     let task = Task::with_stack(stack, |yielder, ()| {
@@ -128,8 +156,8 @@ fn try_spawn(name: impl Display, body: impl FnOnce() + 'static) -> std::io::Resu
         catch_unwind(AssertUnwindSafe(body)).map_err(std::mem::forget).ok()?;
         Some(with(Scheduler::exit))
     });
-    NEWCOMERS.with_borrow_mut(|newcomers| newcomers.push(task));
-    Ok(with(|scheduler| scheduler.spawn(name)))
+    NEWCOMERS.with_borrow_mut(|newcomers| newcomers.push(Some(task)));
+    Ok(id)
 }
 
 /// A scheduling point: asks the scheduler who is next, and returns when that is the caller.

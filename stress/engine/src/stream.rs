@@ -37,9 +37,24 @@ impl Stream {
         self.0.next_u64()
     }
 
+    /// Any 32 bits, which cost half as much as a word.
+    #[inline]
+    pub fn half_word(&mut self) -> u32 {
+        self.0.next_u32()
+    }
+
     /// A number in `0..bound`, or 0 if `bound` is 0.
     #[inline]
     pub fn below(&mut self, bound: usize) -> usize {
+        match u16::try_from(bound) {
+            // No number is likelier than another by more than one part in 65,536.
+            Ok(small) => ((u64::from(self.half_word()) * u64::from(small)) >> 32) as usize,
+            Err(_) => self.below_large(bound),
+        }
+    }
+
+    #[cold]
+    fn below_large(&mut self, bound: usize) -> usize {
         ((u128::from(self.word()) * bound as u128) >> 64) as usize
     }
 

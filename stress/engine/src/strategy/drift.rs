@@ -5,12 +5,12 @@
 //! Here they depend only on the stretch, so long as the rate suits it, and each run draws its rate
 //! from every scale up to that of the whole run.
 
-use super::{Point, Priorities, Strategy};
+use super::{Point, priority};
 use crate::ids::TaskId;
+use crate::scheduler::Tasks;
 use crate::stream::Stream;
 
-pub(super) struct Drift {
-    priorities: Priorities,
+pub(crate) struct Drift {
     lowest: u64,
     /// The running task drops below the rest at one decision in this many.
     steps_per_drop: usize,
@@ -23,22 +23,20 @@ impl Drift {
         let scales = (expected_steps / 8).max(8).ilog2() as usize;
         let steps_per_drop = 8 << stream.below(scales + 1);
         Self {
-            priorities: Priorities::default(),
-            lowest: Priorities::FLOOR,
+            lowest: priority::FLOOR,
             steps_per_drop,
             yields_per_drop: *stream.pick(&[2, steps_per_drop, steps_per_drop]),
         }
     }
-}
 
-impl Strategy for Drift {
-    fn pick(&mut self, point: &Point<'_>, stream: &mut Stream) -> TaskId {
-        self.priorities.cover(point, stream);
+    #[inline]
+    pub(super) fn pick(&mut self, point: Point, tasks: &mut Tasks, stream: &mut Stream) -> TaskId {
         if stream.one_in(if point.is_yield() { self.yields_per_drop } else { self.steps_per_drop })
         {
             self.lowest -= 1;
-            self.priorities.0[point.current.index()] = self.lowest;
+            tasks[point.current].priority = self.lowest;
+            return priority::highest(tasks);
         }
-        self.priorities.highest(point)
+        priority::still_highest(point, tasks)
     }
 }

@@ -9,12 +9,13 @@
 //! less often, and a task that starts another lets it go first. Apart from the holds, each operation
 //! draws a priority, as in POS.
 
-use super::{Place, Point, Priorities, Strategy};
+use super::{Place, Point, priority};
 use crate::ids::TaskId;
+use crate::scheduler::Tasks;
 use crate::stream::Stream;
 
 /// The priority of a task that has just started another. Those beneath it count holds.
-const SPAWNING: u64 = Priorities::FLOOR - 1;
+const SPAWNING: u64 = priority::FLOOR - 1;
 
 /// Who goes on when every task is held.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,8 +27,7 @@ enum Release {
     Latest,
 }
 
-pub(super) struct Hold {
-    priorities: Priorities,
+pub(crate) struct Hold {
     release: Release,
     holds: usize,
 }
@@ -35,7 +35,7 @@ pub(super) struct Hold {
 impl Hold {
     pub(super) fn new(stream: &mut Stream) -> Self {
         let release = *stream.pick(&[Release::Any, Release::Any, Release::Latest]);
-        Self { priorities: Priorities::default(), release, holds: 0 }
+        Self { release, holds: 0 }
     }
 
     fn is_due(&self, place: Place, luck: u16) -> bool {
@@ -49,28 +49,26 @@ impl Hold {
         let fatigue = if self.release == Release::Any { 25 * self.holds } else { 0 };
         usize::from(luck) * (100 + fatigue) < percent << u16::BITS
     }
-}
 
-impl Strategy for Hold {
-    fn pick(&mut self, point: &Point<'_>, stream: &mut Stream) -> TaskId {
-        self.priorities.cover(point, stream);
+    #[inline]
+    pub(super) fn pick(&mut self, point: Point, tasks: &mut Tasks, stream: &mut Stream) -> TaskId {
         // One word is enough: its high bits order priorities, and its low ones decide a hold.
-        let (current, word) = (point.current.index(), stream.word());
+        let (current, word) = (point.current, stream.word());
         if point.place == Place::Spawned {
-            self.priorities.0[current] = SPAWNING;
+            tasks[current].priority = SPAWNING;
         } else if self.is_due(point.place, word as u16) {
             self.holds += 1;
-            self.priorities.0[current] = self.holds as u64;
-        } else if self.release == Release::Any || self.priorities.0[current] >= SPAWNING {
-            self.priorities.0[current] = word | Priorities::FLOOR;
+            tasks[current].priority = self.holds as u64;
+        } else if self.release == Release::Any || tasks[current].priority >= SPAWNING {
+            tasks[current].priority = word >> 32 | priority::FLOOR;
         }
-        let highest = self.priorities.highest(point);
-        if self.priorities.0[highest.index()] >= Priorities::FLOOR {
+        let highest = priority::highest(tasks);
+        if tasks[highest].priority >= priority::FLOOR {
             return highest;
         }
         let freed =
-            if self.release == Release::Any { *stream.pick(point.runnable) } else { highest };
-        self.priorities.redraw(freed, stream);
+            if self.release == Release::Any { *stream.pick(tasks.runnable()) } else { highest };
+        tasks[freed].priority = priority::draw(stream);
         freed
     }
 }

@@ -4,12 +4,13 @@ mod drift;
 mod hold;
 mod pct;
 mod pos;
+pub(crate) mod priority;
 mod random;
 
-use crate::ids::{ObjectId, TaskId, USUAL_TASKS};
+use crate::ids::TaskId;
+use crate::scheduler::Tasks;
 use crate::stream::Stream;
 use serde::{Deserialize, Serialize};
-use std::hint::select_unpredictable;
 
 /// Where the task that ran last stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -29,26 +30,41 @@ pub(crate) enum Place {
 }
 
 /// A moment at which more than one task can run.
-pub(crate) struct Point<'a> {
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Point {
     /// The task that ran last, which may have blocked or ended.
     pub(crate) current: TaskId,
     pub(crate) place: Place,
-    /// In rising order.
-    pub(crate) runnable: &'a [TaskId],
-    /// For every task, what its next operation touches.
-    pub(crate) objects: &'a [ObjectId],
 }
 
-impl Point<'_> {
+impl Point {
     #[inline]
-    pub(crate) fn is_yield(&self) -> bool {
+    pub(crate) fn is_yield(self) -> bool {
         self.place == Place::Yielding
     }
 }
 
-pub(crate) trait Strategy {
-    /// One of `point.runnable`.
-    fn pick(&mut self, point: &Point<'_>, stream: &mut Stream) -> TaskId;
+/// An algorithm, with its state in one run.
+pub(crate) enum Strategy {
+    Random(random::Random),
+    Pct(pct::Pct),
+    Pos,
+    Drift(drift::Drift),
+    Hold(hold::Hold),
+}
+
+impl Strategy {
+    /// One of the runnable tasks.
+    #[inline(always)]
+    pub(crate) fn pick(&mut self, point: Point, tasks: &mut Tasks, stream: &mut Stream) -> TaskId {
+        match self {
+            Self::Random(random) => random.pick(point, tasks, stream),
+            Self::Pct(pct) => pct.pick(point, tasks, stream),
+            Self::Pos => pos::pick(point, tasks, stream),
+            Self::Drift(drift) => drift.pick(point, tasks, stream),
+            Self::Hold(hold) => hold.pick(point, tasks, stream),
+        }
+    }
 }
 
 /// A scheduling algorithm.
@@ -81,54 +97,13 @@ impl StrategyKind {
     }
 
     /// Sets the strategy up for a run of about `expected_steps`.
-    pub(crate) fn build(
-        self,
-        expected_steps: u64,
-        stream: &mut Stream,
-    ) -> Box<dyn Strategy + Send> {
+    pub(crate) fn build(self, expected_steps: u64, stream: &mut Stream) -> Strategy {
         match self {
-            Self::Random => Box::new(random::Random::new(stream)),
-            Self::Pct => Box::new(pct::Pct::new(expected_steps, stream)),
-            Self::Drift => Box::new(drift::Drift::new(expected_steps, stream)),
-            Self::Hold => Box::new(hold::Hold::new(stream)),
-            Self::Pos => Box::new(pos::Pos::default()),
+            Self::Random => Strategy::Random(random::Random::new(stream)),
+            Self::Pct => Strategy::Pct(pct::Pct::new(expected_steps, stream)),
+            Self::Pos => Strategy::Pos,
+            Self::Drift => Strategy::Drift(drift::Drift::new(expected_steps, stream)),
+            Self::Hold => Strategy::Hold(hold::Hold::new(stream)),
         }
-    }
-}
-
-/// A priority for each task. The highest that can run does.
-struct Priorities(Vec<u64>);
-
-impl Default for Priorities {
-    fn default() -> Self {
-        Self(Vec::with_capacity(USUAL_TASKS))
-    }
-}
-
-impl Priorities {
-    /// Drawn priorities are above this, which leaves room for demotions beneath them.
-    const FLOOR: u64 = 1 << 63;
-
-    /// Gives a priority to each task that has none yet.
-    #[inline]
-    fn cover(&mut self, point: &Point<'_>, stream: &mut Stream) {
-        while self.0.len() < point.objects.len() {
-            self.0.push(stream.word() | Self::FLOOR);
-        }
-    }
-
-    #[inline]
-    fn redraw(&mut self, task: TaskId, stream: &mut Stream) {
-        self.0[task.index()] = stream.word() | Self::FLOOR;
-    }
-
-    #[inline]
-    fn highest(&self, point: &Point<'_>) -> TaskId {
-        let mut best = (0, point.current);
-        for &task in point.runnable {
-            let priority = self.0[task.index()];
-            best = select_unpredictable(priority >= best.0, (priority, task), best);
-        }
-        best.1
     }
 }

@@ -7,14 +7,18 @@
 //! earlier one. And a task that yields drops too, though in some runs only now and then: always
 //! hides bugs in code that spins before it sleeps, and never starves the task that it waits for.
 
-use super::{Point, Priorities, Strategy};
+use super::{Point, priority};
 use crate::ids::TaskId;
+use crate::scheduler::Tasks;
 use crate::stream::Stream;
 
-pub(super) struct Pct {
-    priorities: Priorities,
-    /// The decisions at which the running task drops, latest first.
-    changes: Vec<usize>,
+const MOST_CHANGES: usize = 5;
+
+pub(crate) struct Pct {
+    /// The decisions at which the running task drops. Those that are not wanted never come.
+    changes: [usize; MOST_CHANGES],
+    /// The earliest of them that is still to come.
+    next_change: usize,
     decisions: usize,
     lowest: u64,
     /// A yield drops its task one time in this many.
@@ -25,28 +29,34 @@ impl Pct {
     pub(super) fn new(expected_steps: u64, stream: &mut Stream) -> Self {
         let expected = expected_steps as usize;
         let length = stream.mostly_small(expected / 4 + 1, expected + 8);
-        let count = *stream.pick(&[1, 1, 2, 2, 3, 5]);
-        let mut changes: Vec<_> = (0..count).map(|_| stream.below(length)).collect();
-        changes.sort_unstable_by(|a, b| b.cmp(a));
+        let count = *stream.pick(&[1, 1, 2, 2, 3, MOST_CHANGES]);
+        let changes = std::array::from_fn(|nth| match stream.below(length) {
+            at if nth < count => at,
+            _ => usize::MAX,
+        });
         Self {
-            priorities: Priorities::default(),
             changes,
+            next_change: first_from(0, changes),
             decisions: 0,
-            lowest: Priorities::FLOOR,
+            lowest: priority::FLOOR,
             yields_per_drop: *stream.pick(&[1, 4, 64]),
         }
     }
-}
 
-impl Strategy for Pct {
-    fn pick(&mut self, point: &Point<'_>, stream: &mut Stream) -> TaskId {
-        self.priorities.cover(point, stream);
-        let due = self.changes.pop_if(|at| *at <= self.decisions).is_some();
+    #[inline]
+    pub(super) fn pick(&mut self, point: Point, tasks: &mut Tasks, stream: &mut Stream) -> TaskId {
+        let due = self.decisions == self.next_change;
         self.decisions += 1;
         if due || (point.is_yield() && stream.one_in(self.yields_per_drop)) {
+            self.next_change = first_from(self.decisions, self.changes);
             self.lowest -= 1;
-            self.priorities.0[point.current.index()] = self.lowest;
+            tasks[point.current].priority = self.lowest;
+            return priority::highest(tasks);
         }
-        self.priorities.highest(point)
+        priority::still_highest(point, tasks)
     }
+}
+
+fn first_from(decision: usize, changes: [usize; MOST_CHANGES]) -> usize {
+    changes.into_iter().filter(|&at| at >= decision).min().unwrap_or(usize::MAX)
 }

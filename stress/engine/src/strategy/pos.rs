@@ -6,26 +6,20 @@
 //!
 //! Departure: two reads of one object count as a race.
 
-use super::{Point, Priorities, Strategy};
+use super::{Point, priority};
 use crate::ids::{ObjectId, TaskId};
+use crate::scheduler::Tasks;
 use crate::stream::Stream;
 
-#[derive(Default)]
-pub(super) struct Pos {
-    priorities: Priorities,
-}
-
-impl Strategy for Pos {
-    fn pick(&mut self, point: &Point<'_>, stream: &mut Stream) -> TaskId {
-        self.priorities.cover(point, stream);
-        self.priorities.redraw(point.current, stream);
-        let chosen = self.priorities.highest(point);
-        let object = point.objects[chosen.index()];
-        for &task in point.runnable {
-            if task != chosen && object != ObjectId::NONE && point.objects[task.index()] == object {
-                self.priorities.redraw(task, stream);
-            }
+pub(super) fn pick(point: Point, tasks: &mut Tasks, stream: &mut Stream) -> TaskId {
+    tasks[point.current].priority = priority::draw(stream);
+    let chosen = priority::highest(tasks);
+    let object = tasks[chosen].object;
+    for position in 0..tasks.runnable().len() {
+        let task = tasks.runnable()[position];
+        if task != chosen && object != ObjectId::NONE && tasks[task].object == object {
+            tasks[task].priority = priority::draw(stream);
         }
-        chosen
     }
+    chosen
 }

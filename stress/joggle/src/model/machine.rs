@@ -2,29 +2,28 @@
 
 use crate::kernel::{Answer, Call, Errno};
 use crate::run::{Baton, Op};
+use joggle_engine::Seed;
 use std::time::Duration;
 
 pub(crate) struct Machine {
     cpus: usize,
-    entropy: u64,
+    entropy: Seed,
+    draws: u64,
     /// At the start of the run. Some generators take their seed from the clock.
     pub(crate) uptime: Duration,
 }
 
 impl Machine {
     pub(crate) fn new(cpus: usize, entropy: u64) -> Self {
-        let mut machine = Self { cpus, entropy, uptime: Duration::ZERO };
+        let mut machine = Self { cpus, entropy: Seed(entropy), draws: 0, uptime: Duration::ZERO };
         // At least a year, so that subtracting a long time from an `Instant` stays in range.
         machine.uptime = Duration::from_secs(1 << 25) + Duration::from_nanos(machine.draw() >> 20);
         machine
     }
 
-    /// SplitMix64 (Steele, Lea and Flood, 2014).
     fn draw(&mut self) -> u64 {
-        self.entropy = self.entropy.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.entropy ^ (self.entropy >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        mixed ^ (mixed >> 31)
+        self.draws += 1;
+        self.entropy.for_run(self.draws).0
     }
 }
 

@@ -195,7 +195,7 @@ impl LabHost for Sim {
     }
 
     fn unpark(thread: TaskId) {
-        kernel::scheduler(|scheduler| scheduler.unblock_all(threads::parking(thread)));
+        kernel::scheduler(|scheduler| scheduler.unblock_from(thread, threads::parking(thread)));
     }
 
     fn sleep(time: Duration) {

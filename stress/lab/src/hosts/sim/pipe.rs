@@ -19,6 +19,8 @@ pub(super) struct Pipe {
     bytes: usize,
     /// `None` once that end is closed.
     ends: [Option<Flags>; 2],
+    /// Whether a reader may be asleep on it.
+    is_watched: bool,
 }
 
 impl Pipe {
@@ -38,8 +40,9 @@ pub(super) fn open() -> Result<(Fd, Fd), Errno> {
     pending()?;
     let _masked = alloc::enter(Mode::Masked);
     let object = sim::with(Scheduler::object);
+    let ends = [Some(Flags::default()); 2];
     let pipe = kernel(|kernel| {
-        kernel.pipes.push(Pipe { bytes: 0, ends: [Some(Flags::default()); 2] });
+        kernel.pipes.push(Pipe { bytes: 0, ends, is_watched: false });
         kernel.pipes.len() - 1
     });
     Ok((Fd { pipe, end: READ, object }, Fd { pipe, end: WRITE, object }))
@@ -48,6 +51,12 @@ pub(super) fn open() -> Result<(Fd, Fd), Errno> {
 impl Fd {
     fn with<R>(&self, action: impl FnOnce(&mut Pipe) -> R) -> R {
         kernel(|kernel| action(&mut kernel.pipes[self.pipe]))
+    }
+
+    fn wake_readers(&self) {
+        if self.with(|pipe| mem::take(&mut pipe.is_watched)) {
+            scheduler(|scheduler| scheduler.unblock_all(self.object));
+        }
     }
 
     pub(super) fn set_flag(&self, flag: FdFlag) -> Result<(), Errno> {
@@ -99,7 +108,7 @@ impl Fd {
         if Sim::fires(LabSite::FullPipe) {
             self.with(|pipe| pipe.bytes = capacity);
         }
-        scheduler(|scheduler| scheduler.unblock_all(self.object));
+        self.wake_readers();
         let written = self.with(|pipe| {
             let written = count.min(capacity - pipe.bytes);
             pipe.bytes += written;
@@ -127,6 +136,7 @@ impl Fd {
                 return entered.map(|()| false);
             }
             step(note!(Wait, "waits for the pipe"));
+            self.with(|pipe| pipe.is_watched = true);
             block("the wake descriptor", self.object, until);
         }
         entered.map(|()| true)
@@ -140,6 +150,6 @@ impl Fd {
 impl Drop for Fd {
     fn drop(&mut self) {
         self.with(|pipe| pipe.ends[self.end] = None);
-        scheduler(|scheduler| scheduler.unblock_all(self.object));
+        self.wake_readers();
     }
 }

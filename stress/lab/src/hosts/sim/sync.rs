@@ -100,12 +100,19 @@ pub(crate) struct Condvar {
     object: ObjectId,
     lazy: Lazy,
     pairing: Pairing,
+    /// Whether a thread may be asleep on it.
+    is_awaited: AtomicBool,
 }
 
 impl Condvar {
     pub(super) fn new() -> Self {
         let object = sim::with(Scheduler::object);
-        Self { object, lazy: Lazy::default(), pairing: Pairing::default() }
+        Self {
+            object,
+            lazy: Lazy::default(),
+            pairing: Pairing::default(),
+            is_awaited: false.into(),
+        }
     }
 
     #[track_caller]
@@ -120,6 +127,7 @@ impl Condvar {
         if Sim::fires(LabSite::SpuriousWake) {
             point(mutex.object);
         } else {
+            self.is_awaited.store(true, Relaxed);
             block("a notification", self.object, until);
         }
         let guard = mutex.acquire();
@@ -142,7 +150,10 @@ impl Condvar {
     pub(super) fn notify_all(&self) {
         if !self.lazy.touch::<Sim>() {
             point(self.object);
-            scheduler(|scheduler| scheduler.unblock_all(self.object));
+            if self.is_awaited.load(Relaxed) {
+                self.is_awaited.store(false, Relaxed);
+                scheduler(|scheduler| scheduler.unblock_all(self.object));
+            }
             step(note!(Primitive, "notifies every sleeper"));
         }
     }

@@ -7,11 +7,13 @@ use crate::note::{Item, note};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{ObjectId, Scheduler, TaskId, sim};
 use joggle_pool::host::Errno;
+use std::mem;
 
 #[derive(Debug, Default)]
 pub(super) struct Record {
     /// The pool's name for it, until it ends.
     pub(super) role: Option<&'static str>,
+    joiner: Option<TaskId>,
 }
 
 /// A join handle.
@@ -38,7 +40,7 @@ pub(super) fn spawn(
     body: impl FnOnce() + 'static,
 ) -> TaskId {
     let _masked = alloc::enter(Mode::Masked);
-    kernel(|kernel| kernel.threads.push(Record { role }));
+    kernel(|kernel| kernel.threads.push(Record { role, joiner: None }));
     sim::spawn(name, body)
 }
 
@@ -52,7 +54,7 @@ pub(super) fn spawn_worker(
         kernel.workers_started += 1;
         kernel.workers_started
     });
-    let name = Item { noun: role.trim_start_matches("joggle-"), number };
+    let name = Item { noun: role.strip_prefix("joggle-").unwrap_or(role), number };
     let task = spawn(name, Some(role), || {
         let forbidden = alloc::enter(Mode::Forbidden);
         body();
@@ -60,8 +62,9 @@ pub(super) fn spawn_worker(
         let task = Sim::current();
         point(ending(task));
         Sim::note(note!(Primitive, "ends"));
-        kernel(|kernel| kernel.thread(task).role = None);
-        scheduler(|scheduler| scheduler.unblock_all(ending(task)));
+        if let Some(joiner) = kernel(|kernel| mem::take(kernel.thread(task)).joiner) {
+            scheduler(|scheduler| scheduler.unblock(joiner));
+        }
     });
     step(note!(Primitive, "starts {}", name));
     switch(Scheduler::after_spawn);
@@ -74,6 +77,7 @@ impl Thread {
         rules::check_join::<Sim>(self.0);
         point(ending(self.0));
         if kernel(|kernel| kernel.thread(self.0).role.is_some()) {
+            kernel(|kernel| kernel.thread(self.0).joiner = Some(Sim::current()));
             step(note!(Wait, "waits for a worker to end"));
             block("a worker to end", ending(self.0), None);
         }
