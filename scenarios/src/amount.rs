@@ -116,7 +116,7 @@ pub(crate) fn check_weights<K>(
     weights: &BTreeMap<K, u16>,
 ) -> Result<(), ScenarioError> {
     if weights.values().all(|&weight| weight == 0) {
-        let cause = "needs a weight above 0, as in `submit = 1`".to_owned();
+        let cause = "needs a key with a weight above 0".to_owned();
         return Err(ScenarioError::Value { key, cause });
     }
     Ok(())

@@ -143,6 +143,24 @@ keys! {
 }
 
 keys! {
+    /// A run without faults whose every answer or cost can be told beforehand.
+    DrillKind {
+        /// Steady traffic on a machine where locks and system calls take time.
+        Traffic "traffic",
+        /// One thread that makes every call of a lifecycle with no workers.
+        Bare "bare",
+        /// Futures that wait in line for one slot.
+        Line "line",
+        /// A stage that fills every budget, beside its memory plan.
+        Plan "plan",
+        /// A nested value, beside what the allocator gave it.
+        Footprint "footprint",
+        /// Services with the default settings, and all their values printed.
+        Tour "tour",
+    }
+}
+
+keys! {
     /// Something that sets one job or cleanup apart from a quick one that succeeds.
     Quirk {
         /// It takes a while.

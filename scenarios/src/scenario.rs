@@ -3,7 +3,7 @@
 use crate::amount::{Percent, check_weights};
 use crate::error::ScenarioError;
 use crate::keys;
-use crate::kinds::{FaultKind, OperationKind, Quirk};
+use crate::kinds::{DrillKind, FaultKind, OperationKind, Quirk};
 use crate::size::Size;
 use crate::stage::Stage;
 use serde::{Deserialize, Serialize};
@@ -32,6 +32,9 @@ pub struct Scenario {
     /// Makes each client an event loop with a service of its own, in place of `operations`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stage: Option<Stage>,
+    /// Makes each run one drill, drawn by these weights, in place of every other table.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub drills: Option<BTreeMap<DrillKind, u16>>,
     /// The share of jobs and cleanups that have each quirk.
     #[serde(default)]
     pub work: BTreeMap<Quirk, Percent>,
@@ -73,6 +76,12 @@ impl Scenario {
             return refuse("name", "is empty".to_owned());
         }
         match &scenario.stage {
+            _ if let Some(drills) = &scenario.drills => {
+                if let Some(key) = scenario.first_setting() {
+                    return refuse(key, "cannot go with `drills`, which set their own".to_owned());
+                }
+                check_weights("drills", drills)?;
+            }
             None => check_weights("operations", &scenario.operations)?,
             Some(stage) if scenario.operations.is_empty() => stage.check(&scenario.size)?,
             Some(_) => {
@@ -81,5 +90,18 @@ impl Scenario {
             }
         }
         Ok(scenario)
+    }
+
+    /// A key that shapes any run but a drill.
+    fn first_setting(&self) -> Option<&'static str> {
+        let keys = [
+            ("swallow_wake", self.swallow_wake),
+            ("size", self.size != Size::default()),
+            ("operations", !self.operations.is_empty()),
+            ("stage", self.stage.is_some()),
+            ("work", !self.work.is_empty()),
+            ("faults", !self.faults.is_empty()),
+        ];
+        keys.into_iter().find_map(|(key, is_set)| is_set.then_some(key))
     }
 }

@@ -194,7 +194,7 @@ impl<I, O> Table<I, O> {
         let mut expired = 0;
         while let Some((deadline, slot)) = self.deadlines.earliest()
             && deadline <= now
-            && self.phase < Phase::Halted
+            && !self.is_halted()
         {
             let (input, _) = self.dequeue(slot, State::Claiming);
             self.complete(slot, Err(JobError::Expired(input)));
@@ -237,14 +237,14 @@ impl<I, O> Table<I, O> {
     /// Completed → Free, for any job that has completed.
     #[inline(always)]
     pub(super) fn take_any(&mut self) -> Option<Completion<I, O>> {
-        let slot = self.any_completed().filter(|_| self.phase < Phase::Unattended)?;
+        let slot = self.any_completed().filter(|_| !self.has_shut_down())?;
         let (id, owner) = (self.id_at(slot), self.entries[slot].owner);
         Some(Completion { id, owner, outcome: self.consume(slot) })
     }
 
     /// The oldest completion that has had no notice.
     pub(super) fn notice(&mut self) -> Option<Notice> {
-        let slot = self.unnoticed.first().filter(|_| self.phase < Phase::Unattended)?;
+        let slot = self.unnoticed.first().filter(|_| !self.has_shut_down())?;
         self.unnoticed.remove(&mut self.entries, slot);
         self.noticed.push(&mut self.entries, slot);
         if let State::Completed { noticed, .. } = &mut self.entries[slot].state {
@@ -278,7 +278,7 @@ impl<I, O> Table<I, O> {
 
     /// Frees one slot whose value has no other way out any more (L12).
     pub(super) fn leftover(&mut self) -> Option<Leftover<I, O>> {
-        if let Some(slot) = self.queue.first().filter(|_| self.phase == Phase::Halted) {
+        if let Some(slot) = self.queue.first().filter(|_| self.is_halted()) {
             return Some(Leftover::Unstarted(self.id_at(slot), self.withdraw(slot)));
         }
         let slot = self.any_completed()?;
@@ -287,7 +287,7 @@ impl<I, O> Table<I, O> {
 
     pub(super) fn demand(&self) -> Demand {
         match self.queue.first() {
-            _ if self.phase == Phase::Halted => Demand::Leave,
+            _ if self.is_halted() => Demand::Leave,
             Some(_) if self.running < self.limits.max_workers => Demand::Work,
             None if self.phase != Phase::Open && self.reserved == 0 => Demand::Leave,
             _ => Demand::Nothing,
@@ -296,7 +296,7 @@ impl<I, O> Table<I, O> {
 
     /// Whether jobs are waiting to run, even if no more may run just now.
     pub(super) fn has_queue(&self) -> bool {
-        self.queue.first().is_some() && self.phase < Phase::Halted
+        self.queue.first().is_some() && !self.is_halted()
     }
 
     /// Whether a waiter has been told of a completion and has yet to take it.
@@ -320,7 +320,7 @@ impl<I, O> Table<I, O> {
     }
 
     pub(super) fn next_deadline(&self) -> Option<Instant> {
-        let (deadline, _) = self.deadlines.earliest().filter(|_| self.phase < Phase::Halted)?;
+        let (deadline, _) = self.deadlines.earliest().filter(|_| !self.is_halted())?;
         Some(deadline)
     }
 
@@ -342,6 +342,10 @@ impl<I, O> Table<I, O> {
         mem::take(&mut self.changed)
     }
 
+    fn is_halted(&self) -> bool {
+        self.phase == Phase::Halted
+    }
+
     fn id_at(&self, slot: Slot) -> JobId {
         JobId { service: self.service, sequence: self.entries[slot].sequence, slot }
     }
@@ -351,7 +355,7 @@ impl<I, O> Table<I, O> {
         if id.service != self.service {
             return Err(IdError::Foreign);
         }
-        if self.phase >= Phase::Unattended {
+        if self.has_shut_down() {
             return Err(IdError::Closed);
         }
         let entry = &self.entries[id.slot];

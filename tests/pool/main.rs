@@ -4,7 +4,6 @@ mod brief_jobs;
 mod cancellation;
 mod deadlines;
 mod lifecycle;
-mod model;
 mod retirement;
 mod shutdown;
 #[path = "../support/mod.rs"]

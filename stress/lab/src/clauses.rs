@@ -11,7 +11,7 @@ pub struct Clause {
 
 macro_rules! clauses {
     ($($name:ident $promise:literal)+) => {
-        /// Every clause: the lifecycle's, the adapter's, retirement's and the stage's.
+        /// Every clause: the lifecycle's, the adapter's, retirement's, the stage's and the manual's.
         pub const CLAUSES: &[Clause] = &[$(Clause { name: stringify!($name), promise: $promise }),+];
     };
 }
@@ -55,4 +55,10 @@ clauses! {
     S8 "Going over a budget or out of memory fails one job alone"
     S9 "A stuck pool takes nothing from another"
     S10 "Borrowed values and misuse of the stage do not compile"
+    M1 "One worker spins at a time, within its window, and only while that pays"
+    M2 "No notification, wake write or read is made for nothing"
+    M3 "Brief jobs are left to one worker, and the others take over if it blocks"
+    M4 "A lingering reader gets brief jobs in batches, and others at once"
+    M5 "Futures that wait for room are called oldest first, one for each freed slot"
+    M6 "Defaults and limits are the manual's, and every value can be printed"
 }

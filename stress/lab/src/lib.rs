@@ -7,10 +7,12 @@
 //! | `services` | Performs a workload on a host |
 //! | `oracle` | Judges what the pool does |
 //! | `stage` | The interpreter and the oracle for event loops |
+//! | `drills` | Runs without faults, whose answers and costs are checked exactly |
 //! | `sites`, `probes`, `clauses` | The faults, the hard cases and the promises, by name |
 //! | `subject` | All of that as the engine's `Subject` |
 
 mod clauses;
+mod drills;
 mod harness;
 mod hosts;
 mod note;

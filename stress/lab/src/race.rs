@@ -36,8 +36,8 @@ pub struct Course(Lab);
 impl Course {
     /// Leaves out of `scenarios` what shuttle cannot run, and takes the process over.
     pub fn new(mut scenarios: Vec<Scenario>) -> Self {
-        // An actor's panic unwinds through scheduling points.
-        scenarios.retain(|scenario| scenario.stage.is_none());
+        // An actor's panic unwinds through scheduling points, and drills need the simulated host.
+        scenarios.retain(|scenario| scenario.stage.is_none() && scenario.drills.is_none());
         for scenario in &mut scenarios {
             scenario.faults.retain(|kind, _| !LEFT_OUT.contains(kind));
         }

@@ -3,7 +3,7 @@
 use crate::hosts::{Conditions, LabHost, Native, Sim, lock};
 use crate::sites::{self, Rates};
 use crate::workload::{Script, Workload};
-use crate::{HostKind, catalogue, services, stage};
+use crate::{HostKind, catalogue, drills, services, stage};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{
     Budget, Catalogue, Detail, Plan, Purpose, Run, Seed, Stream, Subject, Verdict, Violation,
@@ -51,6 +51,7 @@ impl Lab {
                 On::execute(conditions, move || services::run::<On>(script))
             }
             Script::Stage(script) => On::execute(conditions, move || stage::run::<On>(script)),
+            Script::Drill(drill) => Sim::execute(conditions, move || drills::run(drill)),
         })
     }
 

@@ -7,6 +7,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use joggle_engine::campaign::{Campaign, Launcher, Mode};
 use joggle_engine::{Exit, Finding};
 use joggle_lab::{HostKind, SUBJECT, Setup};
+use joggle_scenarios::Scenario;
 use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -57,8 +58,17 @@ impl Options {
         let (titles, named): (Vec<_>, Vec<_>) = chosen
             .map(|chosen| chosen.map(|it| (it.title, it.scenario)))
             .collect::<Result<_, _>>()?;
+        let takes_drills = mode == Mode::Stress && self.host == HostKind::Sim;
+        let fits = |scenario: &Scenario| takes_drills || scenario.drills.is_none();
+        if let Some(Scenario { name, .. }) = named.iter().find(|scenario| !fits(scenario)) {
+            return Err(Error::bad_input(format!(
+                "the scenario `{name}` has drills, which inject no faults and need virtual time; \
+                 only `stress` on the sim host runs them"
+            )));
+        }
+        let defaults = || joggle_scenarios::defaults().into_iter().filter(fits).collect();
         let (over, scenarios) = match named.is_empty() {
-            true => ("the default scenarios".to_owned(), joggle_scenarios::defaults()),
+            true => ("the default scenarios".to_owned(), defaults()),
             false => (titles.join(" + "), named),
         };
         let session = self.campaign.begin(USUAL_LIMIT)?;

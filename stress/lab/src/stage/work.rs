@@ -1,7 +1,7 @@
 //! The operation that every job runs, which is also every cleanup.
 
 use super::lane::Lane;
-use super::oracle::{Ending, Job, Part, check_metered};
+use super::oracle::{Ending, Job, Part, check_metered, check_scratch};
 use super::value::{Output, Value, pattern};
 use crate::harness::{check_unlocked, counted, judge};
 use crate::hosts::LabHost;
@@ -80,9 +80,10 @@ impl<H: LabHost> Lane<H> {
         let (wanted, budget) = (task.bytes, self.build.budget);
         let (half, rest) = (wanted.scratch / 2, wanted.scratch.div_ceil(2));
         let scratch = |bytes: u8| {
-            metered::<H, _>([bytes, budget.scratch], ScratchOverBudget, || {
-                meter.scratch(bytes.into())
-            })
+            let ask = || meter.scratch(bytes.into());
+            let mut scratch = metered::<H, _>([bytes, budget.scratch], ScratchOverBudget, ask)?;
+            judge::<H, _>(check_scratch(&mut scratch, bytes));
+            Ok::<_, ResourceError>(scratch)
         };
         // What is held at once adds up, and what is dropped can be had again.
         let first = scratch(half)?;

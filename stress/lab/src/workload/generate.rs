@@ -1,5 +1,6 @@
 //! Draws a workload from a scenario. Each run leaves out some kinds of fault.
 
+use super::drill::Drill;
 use super::stage::Stages;
 use super::{
     Claiming, Op, Reading, Script, Service, Services, Shape, Swarm, Target, Ticks, Work, Workload,
@@ -17,6 +18,9 @@ impl Workload {
             pipe_capacity: *stream.pick(&[1, 1, 2, 511, 512, 513, 1024]),
             swallow_wake: scenario.swallow_wake,
             script: match &scenario.stage {
+                _ if let Some(drills) = &scenario.drills => {
+                    Script::Drill(Drill::generate(drills, stream))
+                }
                 Some(stage) => Script::Stage(Stages::generate(scenario, stage, stream)),
                 None => Script::Services(Generator::new(scenario, stream).services()),
             },

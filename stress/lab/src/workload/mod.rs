@@ -1,5 +1,6 @@
 //! What one run does, spelled out. This is the `workload` of a record, so its names are a format.
 
+pub(crate) mod drill;
 mod generate;
 mod ops;
 mod simplify;
@@ -11,6 +12,7 @@ pub(crate) use ops::{Callback, Claiming, Moment, Op, Pause, Service, TICK, Targe
 use simplify::Nth;
 use swarm::Swarm;
 
+use drill::Drill;
 use joggle_scenarios::{FaultKind, Percent, Size};
 use serde::{Deserialize, Serialize};
 use stage::Stages;
@@ -34,6 +36,8 @@ pub(crate) enum Script {
     Services(Services),
     /// Event loops, each with a service attached.
     Stage(Stages),
+    /// An exercise for the simulator alone.
+    Drill(Drill),
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -84,6 +88,7 @@ impl Workload {
         match &self.script {
             Script::Services(services) => services.check(),
             Script::Stage(stages) => stages.check(),
+            Script::Drill(drill) => drill.check(),
         }
     }
 
@@ -92,6 +97,7 @@ impl Workload {
         match &self.script {
             Script::Services(services) => services.size(),
             Script::Stage(stages) => stages.size(),
+            Script::Drill(drill) => drill.size(),
         }
     }
 
@@ -99,7 +105,7 @@ impl Workload {
     pub(crate) fn listeners(&self) -> u64 {
         match &self.script {
             Script::Services(services) => services.clients.len() as u64,
-            Script::Stage(_) => 1,
+            Script::Stage(_) | Script::Drill(_) => 1,
         }
     }
 }

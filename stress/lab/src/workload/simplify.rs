@@ -27,6 +27,14 @@ impl Nth {
         chosen
     }
 
+    /// Counts the edits that bring `count` down to `least` or towards it, and makes the one.
+    pub(crate) fn lower(&mut self, count: &mut usize, least: usize) -> bool {
+        let (half, less) = (count.div_ceil(2), count.saturating_sub(1));
+        self.set(count, least)
+            || (least < half && half < less && self.set(count, half))
+            || (least < less && self.set(count, less))
+    }
+
     /// Counts the edits that remove a stretch of `width` from `list`, and makes the one.
     pub(crate) fn remove<T>(&mut self, list: &mut Vec<T>, width: usize) -> bool {
         let count = if width <= list.len() { list.len().div_ceil(width) } else { 0 };
@@ -35,12 +43,18 @@ impl Nth {
     }
 }
 
+/// The stretches to remove from a list of `length`, widest first.
+pub(crate) fn widths(length: usize) -> impl Iterator<Item = usize> {
+    (0..=length.max(1).ilog2()).rev().map(|bits| 1 << bits)
+}
+
 impl Workload {
     pub(crate) fn simpler(&self, nth: usize) -> Option<Self> {
         let (mut simpler, nth) = (self.clone(), &mut Nth(nth));
         let edited = match &mut simpler.script {
             Script::Services(services) => services.simplify(nth),
             Script::Stage(stages) => stages.simplify(nth),
+            Script::Drill(drill) => drill.simplify(nth),
         };
         (edited || nth.remove(&mut simpler.faults, 1) || nth.set(&mut simpler.pipe_capacity, 1))
             .then_some(simpler)
@@ -49,8 +63,7 @@ impl Workload {
 
 impl Services {
     fn simplify(&mut self, nth: &mut Nth) -> bool {
-        let longest = self.clients.iter().map(Vec::len).max().unwrap_or(0);
-        let mut widths = (0..=longest.max(1).ilog2()).rev().map(|bits| 1 << bits);
+        let mut widths = widths(self.clients.iter().map(Vec::len).max().unwrap_or(0));
         nth.set(&mut self.retirement, None)
             || nth.set(&mut self.pool, None)
             || (self.clients.len() > 1 && nth.remove(&mut self.clients, 1))
@@ -74,12 +87,8 @@ impl Shape {
     pub(crate) fn simplify(&mut self, nth: &mut Nth) -> bool {
         nth.set(&mut self.spin_micros, 0)
             || nth.set(&mut self.identities, None)
-            || [&mut self.workers, &mut self.max_jobs].into_iter().any(|count| {
-                let (half, less) = (count.div_ceil(2), (*count - 1).max(1));
-                nth.set(count, 1)
-                    || (half < less && nth.set(count, half))
-                    || (less > 1 && nth.set(count, less))
-            })
+            || nth.lower(&mut self.workers, 1)
+            || nth.lower(&mut self.max_jobs, 1)
     }
 }
 

@@ -5,7 +5,7 @@ use crate::oracle::{Checked, require};
 use crate::probes::Probe;
 use crate::workload::stage::Manner;
 use joggle_pool::ResourceError::{self, BufferTooSmall, InputOverBudget, OutOfMemory};
-use joggle_pool::stage::Reason;
+use joggle_pool::stage::{Reason, Scratch};
 
 /// Judges a fallible allocation that brings what a job holds to `bytes`.
 pub(in crate::stage) fn check_metered(
@@ -25,6 +25,20 @@ pub(in crate::stage) fn check_metered(
         "wrong-budget",
         "With a budget of {limit}, a job that asked for {bytes} bytes was told: {}.",
         got.map_or("yes".to_owned(), |error| error.to_string())
+    );
+    Ok(())
+}
+
+/// Uses all of a job's new scratch, which must be `bytes` zeros that keep what is written to them.
+pub(in crate::stage) fn check_scratch(scratch: &mut Scratch<'_>, bytes: u8) -> Checked {
+    scratch.iter_mut().for_each(|byte| *byte = !*byte);
+    let is_right =
+        scratch.len() == usize::from(bytes) && scratch.iter().all(|&byte| byte == u8::MAX);
+    require!(
+        is_right,
+        "S8",
+        "wrong-scratch",
+        "A job's scratch is not the zeros that it asked for."
     );
     Ok(())
 }
@@ -63,7 +77,7 @@ impl Model {
         job: Job,
         got: Got,
         (copied, due): (usize, &[u8]),
-        (buffer, zeros): (&[u8], usize),
+        (buffer, zeros): (&Vec<u8>, usize),
     ) -> Checked {
         let has_output = matches!(got, Got::Returned { ending: Ending::Output, .. });
         let (due, name) = (if has_output { due } else { &[] }, self.name(job));
@@ -72,11 +86,15 @@ impl Model {
             _ => [due, &vec![0; zeros.saturating_sub(due.len())]].concat(),
         };
         require!(
-            buffer == expected && copied == due.len(),
+            *buffer == expected && copied == due.len(),
             "S6",
             "wrong-bytes",
             "The caller's buffer does not hold what {name} handed over, and that alone."
         );
+        if let Route::Call(Manner::AppendTo(room)) = self[job].route {
+            let is_exact = buffer.capacity() == zeros + due.len().max(room.into());
+            require!(is_exact, "S8", "buffer-overgrown", "The buffer of {name} grew by too much.");
+        }
         Ok(())
     }
 

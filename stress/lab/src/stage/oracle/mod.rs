@@ -23,7 +23,7 @@ mod turns;
 
 pub(super) use answers::Got;
 pub(super) use audit::Doing;
-pub(super) use budgets::check_metered;
+pub(super) use budgets::{check_metered, check_scratch};
 pub(super) use ending::Why;
 pub(super) use running::{Ending, Part};
 
@@ -112,6 +112,8 @@ struct Tenancy {
     is_neglectful: bool,
     /// Its task is asleep until it has a notice.
     awaits_notice: bool,
+    /// Its mailbox has refused a notice, and it has not since found that none is held back.
+    is_backed_up: bool,
 }
 
 pub(super) struct Model {

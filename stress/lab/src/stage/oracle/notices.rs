@@ -31,6 +31,7 @@ impl Model {
 
     pub(in crate::stage) fn mailbox_was_full(&mut self, job: Job) {
         self.entries[job.0].word = Word::Refused;
+        self.tenancies[self.entries[job.0].tenant.0].is_backed_up = true;
         self.reach(Probe::MailboxFull);
     }
 
@@ -51,9 +52,18 @@ impl Model {
                 "A full mailbox refused the notice of {name}, and that was not the next to come."
             );
         }
+        let is_backed_up = &mut self.tenancies[tenant.0].is_backed_up;
+        *is_backed_up &= job.is_some();
+        let may_be_held = *is_backed_up || self.build.driven;
         let Some(job) = job else { return Ok(None) };
         let (name, is_own) = (self.name(job), self[job].tenant == tenant);
         require!(is_own, "S4", "wrong-owner", "Another owner got the notice of {name}.");
+        require!(
+            may_be_held,
+            "S3",
+            "notice-withheld",
+            "The notice of {name} was held back, though its mailbox had refused none."
+        );
         self.entries[job.0].word = Word::Told;
         Ok(Some(job))
     }

@@ -1,0 +1,267 @@
+//! A lifecycle with no workers, beside a plain list of every job that there has been.
+
+use super::expect;
+use crate::hosts::{LabHost, Sim};
+use crate::note::{Item, note};
+use crate::oracle::{Checked, require};
+use crate::workload::drill::{Bare, Call};
+use crate::workload::{TICK, Ticks};
+use joggle_pool::host::Host;
+use joggle_pool::{
+    Cancelled, IdError, JobError, JobId, Leftover, Lifecycle, Limits, Notify, OpenError, Outcome,
+    Refusal, RunningJobCompletion, SubmitOptions,
+};
+use std::cell::Cell;
+use std::panic::resume_unwind;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Instant;
+
+thread_local! {
+    static WAKES: Cell<usize> = const { Cell::new(0) };
+    /// Whether each [`Value`]'s destructor panics.
+    static IS_FRAGILE: Cell<bool> = const { Cell::new(false) };
+}
+
+/// A job's input and its output, which is its place in the list.
+#[derive(Debug, PartialEq)]
+struct Value(usize);
+
+impl Drop for Value {
+    fn drop(&mut self) {
+        if IS_FRAGILE.get() {
+            resume_unwind(Box::new(()));
+        }
+    }
+}
+
+struct Bell;
+
+impl Notify for Bell {
+    fn notify(&self) {
+        WAKES.set(WAKES.get() + 1);
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum State {
+    Queued,
+    Running,
+    Abandoned,
+    Done,
+    Lost,
+    Expired,
+    Gone,
+}
+
+struct Job {
+    id: JobId,
+    state: State,
+    deadline: Option<Instant>,
+}
+
+struct Pair {
+    guards: Vec<(usize, RunningJobCompletion<Value, Value, Sim>)>,
+    real: Lifecycle<Value, Value, Sim>,
+    jobs: Vec<Job>,
+    is_closed: bool,
+    is_halted: bool,
+}
+
+pub(super) fn run(bare: &Bare) -> Checked {
+    WAKES.set(0);
+    IS_FRAGILE.set(false);
+    let (workers, slots) = (bare.max_workers as usize, usize::from(bare.max_jobs));
+    let opened = Lifecycle::open(Limits::new(workers, slots), Arc::new(Bell));
+    let mut limits = [("max_workers", workers), ("max_jobs", slots)].into_iter();
+    let wrong = limits.find(|limit| [0, u32::MAX as usize].contains(&limit.1));
+    let due = wrong.map(|(limit, value)| OpenError::OutOfRange { limit, value });
+    expect("M6", "The error of opening", opened.as_ref().err(), due.as_ref())?;
+    let Ok(real) = opened else { return Ok(()) };
+
+    let jobs = Vec::with_capacity(bare.calls.len());
+    let mut pair = Pair { guards: Vec::new(), real, jobs, is_closed: false, is_halted: false };
+    // The pair must not be dropped on the way out, as that would add steps to a finding.
+    let checked = bare.calls.iter().try_for_each(|&call| pair.perform(call));
+    crate::harness::judge::<Sim, _>(checked);
+    Sim::note(note!(Action, "drops the lifecycle, and each value's destructor panics"));
+    IS_FRAGILE.set(true);
+    drop(pair);
+    Ok(())
+}
+
+fn name(job: usize) -> Item {
+    Item { noun: "job", number: job + 1 }
+}
+
+/// The position that is `back` from the last of `length`, going round.
+fn recent(back: u8, length: usize) -> Option<usize> {
+    Some(length.checked_sub(1)? - usize::from(back) % length)
+}
+
+impl Pair {
+    fn perform(&mut self, call: Call) -> Checked {
+        let (seen, epoch, deadline) = (self.visible(), self.real.epoch(), self.next_deadline());
+        match call {
+            Call::Submit { deadline } => self.submit(deadline)?,
+            Call::Claim => self.claim()?,
+            Call::Finish { back, lost } => _ = self.finish(back, lost),
+            Call::Take(back) if let Some(job) = recent(back, self.jobs.len()) => self.take(job)?,
+            Call::Cancel(back) if let Some(job) = recent(back, self.jobs.len()) => {
+                self.cancel(job)?;
+            }
+            Call::Take(_) | Call::Cancel(_) => {}
+            Call::Expire => {
+                Sim::note(note!(Action, "expires overdue jobs"));
+                expect("L9", "The number that expired", self.real.expire(), self.expire())?;
+            }
+            Call::Tick => {
+                Sim::note(note!(Action, "lets time pass"));
+                Sim::advance_to(Sim::now() + TICK);
+            }
+            Call::Close => {
+                Sim::note(note!(Action, "closes the lifecycle"));
+                self.is_closed = true;
+                self.real.close();
+            }
+            Call::CancelAll => self.cancel_all()?,
+        }
+        let (visible, next) = (self.visible(), self.next_deadline());
+        expect("L4", "Whether the epoch moved", self.real.epoch() != epoch, visible.0 != seen.0)?;
+        let is_right = self.real.next_deadline() == next;
+        require!(is_right, "L9", "wrong-deadline", "The next deadline is not the earliest.");
+        let is_nearer = next.is_some_and(|next| deadline.is_none_or(|earlier| next < earlier));
+        let (is_news, has_woken) = (visible != seen || is_nearer, WAKES.take() > 0);
+        require!(has_woken || !is_news, "A4", "lost-wake", "A change published no wake.");
+        require!(is_news || !has_woken, "M2", "wake-for-nothing", "A wake followed no change.");
+        self.guards.iter().try_for_each(|(job, guard)| {
+            let job = &self.jobs[*job];
+            let is_due = job.state == State::Abandoned || job.is_overdue();
+            expect("L8", "A running job's token", guard.context().is_cancelled(), is_due)
+        })
+    }
+
+    fn submit(&mut self, deadline: Option<Ticks>) -> Checked {
+        let (job, deadline) = (self.jobs.len(), deadline.map(|time| Sim::now() + time.into()));
+        Sim::note(note!(Action, "submits {}", name(job)));
+        let is_full = job - self.visible().0 == self.real.limits().max_jobs();
+        let saturated = is_full.then(|| Refusal::Saturated(self.real.epoch()));
+        let due = self.is_closed.then_some(Refusal::Closed).or(saturated);
+        let options = SubmitOptions { deadline, ..SubmitOptions::default() };
+        let answer = self.real.submit_with(Value(job), options);
+        self.jobs.extend(answer.iter().map(|&id| Job { id, state: State::Queued, deadline }));
+        let refusal = answer.err().map(|refused| (refused.input, refused.reason));
+        expect("L3", "The refusal", refusal, due.map(|reason| (Value(job), reason)))
+    }
+
+    fn claim(&mut self) -> Checked {
+        Sim::note(note!(Action, "claims a job"));
+        self.expire();
+        let oldest = self.jobs.iter().position(|job| job.state == State::Queued);
+        let due = oldest.filter(|_| self.guards.len() < self.real.limits().max_workers());
+        let claimed = self.real.claim().map(|job| job.begin());
+        expect("L5", "The claimed job", claimed.as_ref().map(|claim| claim.0.0), due)?;
+        if let Some((Value(job), guard)) = claimed {
+            self.jobs[job].state = State::Running;
+            self.guards.push((job, guard));
+        }
+        Ok(())
+    }
+
+    fn finish(&mut self, back: u8, lost: bool) -> Option<()> {
+        let (job, guard) = self.guards.remove(recent(back, self.guards.len())?);
+        Sim::note(note!(Action, "ends {}", name(job)));
+        self.jobs[job].state = match self.jobs[job].state {
+            State::Abandoned => State::Gone,
+            _ if lost => State::Lost,
+            _ => State::Done,
+        };
+        (!lost).then(|| guard.complete(Ok(Value(job))))
+    }
+
+    fn take(&mut self, job: usize) -> Checked {
+        Sim::note(note!(Action, "asks after {}", name(job)));
+        let due = self.find(job).map(|_| self.outcome(job).map_or(Poll::Pending, Poll::Ready));
+        if let Ok(Poll::Ready(_)) = due {
+            self.jobs[job].state = State::Gone;
+        }
+        expect("L10", "The answer", self.real.take_now(self.jobs[job].id), due)
+    }
+
+    fn cancel(&mut self, job: usize) -> Checked {
+        Sim::note(note!(Action, "cancels {}", name(job)));
+        let due = self.find(job).map(|state| match state {
+            State::Queued => Cancelled::Queued(Value(job)),
+            _ => self.outcome(job).map_or(Cancelled::Running, Cancelled::Completed),
+        });
+        if due.is_ok() {
+            self.jobs[job].give_up();
+        }
+        expect("L8", "The answer", self.real.cancel(self.jobs[job].id), due)
+    }
+
+    fn cancel_all(&mut self) -> Checked {
+        Sim::note(note!(Action, "cancels everything"));
+        (self.is_closed, self.is_halted) = (true, true);
+        let left: Vec<_> = self.real.cancel_all().collect();
+        let leftover = |(job, Job { id, state, .. }): (usize, &Job)| match state {
+            State::Queued => Some(Leftover::Unstarted(*id, Value(job))),
+            _ => self.outcome(job).map(|outcome| Leftover::Unread(*id, outcome)),
+        };
+        let due: Vec<_> = self.jobs.iter().enumerate().filter_map(leftover).collect();
+        self.jobs.iter_mut().for_each(Job::give_up);
+        require!(
+            left.len() == due.len() && due.iter().all(|one| left.contains(one)),
+            "L12",
+            "left-behind",
+            "Shutdown did not give back just what was unstarted or unread."
+        );
+        Ok(())
+    }
+
+    fn expire(&mut self) -> usize {
+        let queued = self.jobs.iter_mut().filter(|job| job.state == State::Queued);
+        queued.filter(|job| job.is_overdue()).map(|job| job.state = State::Expired).count()
+    }
+
+    fn next_deadline(&self) -> Option<Instant> {
+        let queued = self.jobs.iter().filter(|job| job.state == State::Queued);
+        queued.filter_map(|job| job.deadline).min()
+    }
+
+    fn outcome(&self, job: usize) -> Option<Outcome<Value, Value>> {
+        match self.jobs[job].state {
+            State::Done => Some(Ok(Value(job))),
+            State::Lost => Some(Err(JobError::WorkerLost)),
+            State::Expired => Some(Err(JobError::Expired(Value(job)))),
+            _ => None,
+        }
+    }
+
+    fn find(&self, job: usize) -> Result<State, IdError> {
+        match self.jobs[job].state {
+            _ if self.is_halted => Err(IdError::Closed),
+            State::Gone => Err(IdError::Gone),
+            State::Abandoned => Err(IdError::Abandoned),
+            state => Ok(state),
+        }
+    }
+
+    /// What a waiter can see: slots freed, outcomes to read, and the phase.
+    fn visible(&self) -> (usize, usize, bool, bool) {
+        let freed = self.jobs.iter().filter(|job| job.state == State::Gone).count();
+        let unread = (0..self.jobs.len()).filter_map(|job| self.outcome(job)).count();
+        (freed, unread, self.is_closed, self.is_halted)
+    }
+}
+
+impl Job {
+    fn is_overdue(&self) -> bool {
+        self.deadline.is_some_and(|deadline| deadline <= Sim::now())
+    }
+
+    fn give_up(&mut self) {
+        let is_running = matches!(self.state, State::Running | State::Abandoned);
+        self.state = if is_running { State::Abandoned } else { State::Gone };
+    }
+}

@@ -1,0 +1,83 @@
+//! What a nested value says that it holds, beside what the allocator gave it (S8).
+
+use super::{granted, small, started};
+use crate::harness::counted;
+use crate::oracle::{Checked, require};
+use crate::workload::drill::Node;
+use joggle_baselines::alloc::{self, Mode};
+use joggle_pool::stage::Footprint;
+use std::io;
+use std::iter::repeat_with;
+use std::path::PathBuf;
+use std::slice::Iter;
+
+enum Value {
+    Text(String),
+    Path(PathBuf),
+    Numbers(Vec<u32>),
+    Error(io::Error),
+    List(Vec<Value>),
+    Slice(Box<[Value]>),
+    Option(Option<Box<Value>>),
+    Result(Box<Result<Value, Value>>),
+    Pair(Box<(Value, Value)>),
+    Triple(Box<(Value, Value, Value)>),
+}
+
+impl Footprint for Value {
+    fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Text(it) => it.heap_bytes(),
+            Self::Path(it) => it.heap_bytes(),
+            Self::Numbers(it) => it.heap_bytes(),
+            Self::Error(it) => it.heap_bytes(),
+            Self::List(it) => it.heap_bytes(),
+            Self::Slice(it) => it.heap_bytes(),
+            Self::Option(it) => it.heap_bytes(),
+            Self::Result(it) => it.heap_bytes(),
+            Self::Pair(it) => it.heap_bytes(),
+            Self::Triple(it) => it.heap_bytes(),
+        }
+    }
+}
+
+impl Value {
+    fn build(nodes: &mut Iter<'_, Node>) -> Self {
+        let Some(&node) = nodes.next() else { return Self::Option(None) };
+        let mut part = || Self::build(nodes);
+        match node {
+            Node::Text(room) => Self::Text(String::with_capacity(room.into())),
+            Node::Path(room) => Self::Path(PathBuf::with_capacity(room.into())),
+            Node::Numbers(length) => Self::Numbers(vec![1; length.into()]),
+            Node::Error => {
+                let inner: Box<dyn std::error::Error + Send + Sync> =
+                    Box::new(io::Error::from_raw_os_error(0));
+                // Only the custom value counts, and not the box that std keeps it in.
+                let _masked = alloc::enter(Mode::Masked);
+                Self::Error(io::Error::other(inner))
+            }
+            Node::List(length) => Self::List(repeat_with(part).take(length.into()).collect()),
+            Node::Slice(length) => Self::Slice(repeat_with(part).take(length.into()).collect()),
+            Node::Option(is_some) => Self::Option(is_some.then(|| Box::new(part()))),
+            Node::Result(true) => Self::Result(Box::new(Ok(part()))),
+            Node::Result(false) => Self::Result(Box::new(Err(part()))),
+            Node::Pair => Self::Pair(Box::new((part(), part()))),
+            Node::Triple => Self::Triple(Box::new((part(), part(), part()))),
+        }
+    }
+}
+
+pub(super) fn run(nodes: &[Node]) -> Checked {
+    let (cleanups, _wakes) = started(small(1, 1).start_retirement(drop::<Value>))?;
+    let permit = granted("A permit", cleanups.reserve())?;
+    let before = alloc::counts().live_bytes;
+    let check = |what: &str, value: &dyn Footprint| {
+        let is_right = value.heap_bytes() == alloc::counts().live_bytes - before;
+        require!(is_right, "S8", "wrong-footprint", "{what} miscounts the bytes that it holds.");
+        Ok(())
+    };
+    check("A permit", &permit)?;
+    let value = counted(|| Value::build(&mut nodes.iter()));
+    check("A value", &value)?;
+    check("An owner", &permit.own(value))
+}

@@ -1,0 +1,202 @@
+//! Futures that wait for the one slot of a pool (M5).
+//!
+//! The worker has always finished before the next move, so it is known who has the slot.
+
+use super::{expect, granted, small, started, turn};
+use crate::harness::judge;
+use crate::hosts::{LabHost, Sim};
+use crate::note::{Item, note};
+use crate::oracle::{Checked, require};
+use crate::workload::drill::Move;
+use joggle_pool::stage::{Attachment, Call, Reason, StageHandle, Ticket};
+use joggle_pool::{CapacityEpoch, JobContext};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::task::{Context, Poll, Wake, Waker};
+
+#[derive(Default)]
+struct Bell(AtomicBool);
+
+impl Wake for Bell {
+    fn wake(self: Arc<Self>) {
+        self.0.store(true, Relaxed);
+    }
+}
+
+/// In the order in which they should be called.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    /// It was called, and found the slot gone.
+    Front,
+    /// With its number.
+    Back(usize),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum State {
+    New,
+    Waiting(Place),
+    Called,
+    Admitted,
+    /// It is kept, since a future that has ended must hold nothing up.
+    Ended,
+}
+
+struct Caller {
+    number: usize,
+    waits: bool,
+    call: Call<(), (), Sim>,
+    bell: Arc<Bell>,
+    state: State,
+}
+
+struct Line {
+    callers: Vec<Caller>,
+    stage: StageHandle<(), (), Sim>,
+    attachment: Attachment<Sim>,
+    /// How many jobs have run, which is how many were admitted.
+    runs: Arc<AtomicUsize>,
+    ticket: Option<Ticket>,
+    /// The epoch of the actor's last refusal, and whether the slot has been freed since.
+    refused: Option<(CapacityEpoch, bool)>,
+    /// How many futures may yet be called: one for each freed slot, and each call not used.
+    calls_earned: usize,
+}
+
+pub(super) fn run(moves: &[Move]) -> Checked {
+    let runs = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&runs);
+    let count = move |(), _: &JobContext<'_>| _ = counter.fetch_add(1, Relaxed);
+    let (_pool, attachment, stage) = started(small(1, 1).attach(count))?;
+    let (callers, ticket, refused) = (Vec::new(), None, None);
+    let mut line = Line { callers, stage, attachment, runs, ticket, refused, calls_earned: 0 };
+    for (number, &step) in (1..).zip(moves) {
+        judge::<Sim, _>(line.perform(step, number));
+    }
+    Ok(())
+}
+
+impl Line {
+    fn perform(&mut self, step: Move, number: usize) -> Checked {
+        match step {
+            Move::Join | Move::Try => {
+                let (waits, call) = (step == Move::Join, self.stage.call(()));
+                let call = if waits { call } else { call.or_refuse() };
+                let bell = Arc::default();
+                self.callers.push(Caller { number, waits, call, bell, state: State::New });
+                self.poll(self.callers.len() - 1)?;
+            }
+            Move::Act => self.act()?,
+            Move::Turn => self.turn()?,
+            Move::Run => (0..self.callers.len()).try_for_each(|index| {
+                if self.callers[index].bell.0.swap(false, Relaxed) {
+                    self.poll(index)
+                } else {
+                    Ok(())
+                }
+            })?,
+            Move::Drop(_) if self.callers.is_empty() => {}
+            Move::Drop(nth) => {
+                let caller = self.callers.remove(usize::from(nth) % self.callers.len());
+                Sim::note(note!(Action, "drops {}", caller.name()));
+                match caller.state {
+                    State::Admitted => self.freed(),
+                    State::Called => self.calls_earned += 1,
+                    _ => {}
+                }
+            }
+        }
+        let Some((epoch, has_moved)) = self.refused else { return Ok(()) };
+        expect("L4", "Whether the epoch moved", self.stage.epoch_moved(epoch), Ok(has_moved))
+    }
+
+    fn poll(&mut self, index: usize) -> Checked {
+        let (is_free, has_line, runs) = (self.is_free(), self.first().is_some(), self.runs());
+        let caller = &mut self.callers[index];
+        Sim::note(note!(Action, "polls {}", caller.name()));
+        let waker = Waker::from(Arc::clone(&caller.bell));
+        let polled = Pin::new(&mut caller.call).poll(&mut Context::from_waker(&waker));
+        let (was, waits, number) = (caller.state, caller.waits, caller.number);
+        let got = match polled {
+            Poll::Ready(_) => State::Ended,
+            Poll::Pending if self.runs() > runs => State::Admitted,
+            Poll::Pending if was == State::Called => State::Waiting(Place::Front),
+            Poll::Pending => State::Waiting(Place::Back(number)),
+        };
+        let is_right = match was {
+            State::Admitted => got == State::Ended,
+            State::New if waits && has_line => matches!(got, State::Waiting(_)),
+            _ if is_free => got == State::Admitted,
+            _ if waits => matches!(got, State::Waiting(_)),
+            _ => got == State::Ended,
+        };
+        let slot = if is_free { "free" } else { "taken" };
+        require!(is_right, "M5", "out-of-turn", "With the slot {slot}, {was:?} became {got:?}.");
+        self.callers[index].state = got;
+        if was == State::Admitted {
+            self.freed();
+        }
+        Ok(())
+    }
+
+    fn turn(&mut self) -> Checked {
+        Sim::note(note!(Action, "takes a turn"));
+        turn(&mut self.attachment);
+        let mut last = None;
+        for caller in self.callers.iter_mut().filter(|caller| caller.bell.0.load(Relaxed)) {
+            let State::Waiting(place) = caller.state else { continue };
+            let name = caller.name();
+            require!(self.calls_earned > 0, "M5", "stampede", "No slot was freed for {name}.");
+            (caller.state, last) = (State::Called, last.max(Some(place)));
+            self.calls_earned -= 1;
+        }
+        let Some(first) = self.first() else { return Ok(()) };
+        let is_fair = last.is_none_or(|last| last <= first);
+        require!(is_fair, "M5", "out-of-turn", "A future was called before an older one.");
+        let is_used = !self.is_free() || self.callers.iter().any(|it| it.state == State::Called);
+        require!(is_used, "S6", "room-missed", "The slot is free, and no future was called.");
+        Ok(())
+    }
+
+    fn act(&mut self) -> Checked {
+        if let Some(ticket) = self.ticket.take() {
+            Sim::note(note!(Action, "takes the actor's job"));
+            self.freed();
+            return expect("S3", "The answer", self.stage.take(ticket), Poll::Ready(Ok(())));
+        }
+        Sim::note(note!(Action, "submits the actor's job"));
+        match self.stage.submit((), None).map_err(|error| error.reason) {
+            Err(Reason::Saturated(epoch)) if !self.is_free() => self.refused = Some((epoch, false)),
+            answer => self.ticket = Some(granted("The actor's job", answer)?),
+        }
+        Sim::settle();
+        Ok(())
+    }
+
+    fn freed(&mut self) {
+        self.calls_earned += 1;
+        self.refused = self.refused.map(|(epoch, _)| (epoch, true));
+    }
+
+    fn runs(&self) -> usize {
+        Sim::settle();
+        self.runs.load(Relaxed)
+    }
+
+    fn is_free(&self) -> bool {
+        self.ticket.is_none() && self.callers.iter().all(|caller| caller.state != State::Admitted)
+    }
+
+    fn first(&self) -> Option<Place> {
+        let place = |it: &Caller| if let State::Waiting(at) = it.state { Some(at) } else { None };
+        self.callers.iter().filter_map(place).min()
+    }
+}
+
+impl Caller {
+    fn name(&self) -> Item {
+        Item { noun: "future", number: self.number }
+    }
+}
