@@ -46,7 +46,7 @@ pub use record::Record;
 pub use scheduler::{Budget, Next, Scheduler, Wait};
 pub use seed::Seed;
 pub use shard::Shard;
-pub use strategy::StrategyKind;
+pub use strategy::{Access, StrategyKind};
 pub use stream::{Purpose, Stream};
 pub use subject::{Detail, Effort, Run, Subject, Verdict, Violation};
 pub use summary::{Part, Summary};

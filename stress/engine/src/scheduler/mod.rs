@@ -17,7 +17,7 @@ use crate::digest::Digest;
 use crate::ids::{ObjectId, TaskId};
 use crate::injector::{Injector, Rate};
 use crate::plan::Plan;
-use crate::strategy::{Place, Point};
+use crate::strategy::{Access, Place, Point};
 use crate::subject::Detail;
 use crate::trace::Trace;
 use std::fmt::Display;
@@ -124,11 +124,11 @@ impl Scheduler {
 
     /// The current task is about to touch `object`.
     #[inline]
-    pub fn before(&mut self, object: ObjectId) -> Next {
+    pub fn before(&mut self, object: ObjectId, access: Access) -> Next {
         let (task, bit) = (&mut self.tasks[self.current], 1 << (object.0 % 64));
         let later = select_unpredictable(task.touched & bit == 0, Place::Within, Place::Again);
         let place = select_unpredictable(task.touched == 0, Place::Between, later);
-        task.object = object;
+        (task.object, task.access) = (object, access);
         task.touched |= bit;
         self.decide(place)
     }

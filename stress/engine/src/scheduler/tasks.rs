@@ -1,6 +1,7 @@
 //! The state of each task, and the set of those that can run.
 
 use crate::ids::{ObjectId, TaskId, USUAL_TASKS};
+use crate::strategy::Access;
 use std::ops::{Index, IndexMut};
 use std::panic::Location;
 use std::time::Duration;
@@ -32,8 +33,9 @@ pub(super) enum State {
 pub(crate) struct Task {
     /// For the strategy to use as it likes.
     pub(crate) priority: u64,
-    /// What its next operation touches.
+    /// What its next operation touches, and how.
     pub(crate) object: ObjectId,
+    pub(crate) access: Access,
     pub(super) decisions: u64,
     /// The objects that it has touched in its current call, a bit for each number modulo 64.
     pub(super) touched: u64,
@@ -65,6 +67,7 @@ impl Tasks {
         self.all.push(Task {
             priority,
             object: ObjectId::NONE,
+            access: Access::Other,
             decisions: 0,
             touched: 0,
             wait: Wait { what: "", object: ObjectId::NONE, until: None, at: None },

@@ -5,70 +5,111 @@
 //! task before it takes the same lock again is from Park and Sen, "Randomized Active Atomicity
 //! Violation Detection in Concurrent Programs" (FSE 2008).
 //!
-//! Departures: any object counts and not only a lock, other gaps in a call are held open too but
-//! less often, and a task that starts another lets it go first. Apart from the holds, each operation
-//! draws a priority, as in POS.
+//! Departures: any object counts and not only a lock, and other gaps are held open too. Each
+//! operation draws a [`Rank`], with odds that depend on what it does and where it stands in its
+//! call, and the highest runs. `docs/figures.md` says how the odds were chosen.
 
-use super::{Place, Point, priority};
+use super::{Access, Place, Point, priority};
 use crate::ids::TaskId;
 use crate::scheduler::Tasks;
 use crate::stream::Stream;
+use Rank::{Any, First, Held, Last, Next};
 
-/// The priority of a task that has just started another. Those beneath it count holds.
-const SPAWNING: u64 = priority::FLOOR - 1;
-
-/// Who goes on when every task is held.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Release {
-    /// Any of them. Each hold makes the next less likely, so that some gaps see whole calls.
+/// Highest first.
+#[derive(Clone, Copy)]
+enum Rank {
+    /// Before every other operation.
+    First,
+    /// In random order.
     Any,
-    /// The one held last. A task stays low even after it has run alone, so the first to be held
-    /// lags all through the run.
-    Latest,
+    /// Held, and the first of the held to go on.
+    Next,
+    /// Held, and let go in random order.
+    Held,
+    /// Held, and the last to go on.
+    Last,
 }
 
+/// Eight ranks to draw from.
+type Odds = [Rank; 8];
+
+const fn mix(usual: Rank, other: Rank, eighths: usize) -> Odds {
+    let (mut odds, mut at) = ([usual; 8], 0);
+    while at < eighths {
+        odds[at] = other;
+        at += 1;
+    }
+    odds
+}
+
+const FIRST: Odds = [First; 8];
+const ANY: Odds = [Any; 8];
+const NEXT: Odds = [Next; 8];
+const HELD: Odds = [Held; 8];
+const LAST: Odds = [Last; 8];
+
+/// A run keeps to one column of [`odds`]. In the first two, calls interleave at random and a locked
+/// stretch is never broken. In the others, a task runs until it blocks or is held, and one that is
+/// about to sleep is held. The second of each pair holds more.
+const STYLES: [usize; 16] = [0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 3, 3, 3];
+
+#[rustfmt::skip]
+const fn odds(place: Place, access: Access) -> [Odds; 4] {
+    use {Access::*, Place::*};
+    match (place, access) {
+        (Spawned, _)     => [NEXT,                NEXT,                LAST,                LAST],
+        (Yielding, _)    => [mix(Any, Next, 4),   ANY,                 mix(Any, Held, 4),   mix(Any, First, 3)],
+        (Stopped, Wait)  => [ANY,                 FIRST,               FIRST,               LAST],
+        (Stopped, _)     => [ANY,                 ANY,                 FIRST,               FIRST],
+        (_, Wait)        => [FIRST,               FIRST,               LAST,                LAST],
+        (_, Guarded)     => [FIRST,               FIRST,               FIRST,               FIRST],
+        (Between, _)     => [ANY,                 ANY,                 FIRST,               FIRST],
+        (Within, Lock)   => [mix(Any, Held, 3),   mix(Any, Held, 2),   mix(First, Last, 3), mix(First, Last, 6)],
+        (Within, Look)   => [ANY,                 ANY,                 FIRST,               NEXT],
+        (Within, Change) => [mix(Any, Held, 2),   mix(Next, Held, 1),  FIRST,               FIRST],
+        (Within, Other)  => [ANY,                 HELD,                FIRST,               LAST],
+        (Again, Lock)    => [mix(Held, Last, 1),  mix(Held, Last, 1),  mix(Held, Last, 2),  mix(Held, Last, 2)],
+        (Again, Change)  => [mix(Held, Any, 3),   mix(Held, Any, 1),   HELD,                NEXT],
+        (Again, _)       => [mix(Held, Any, 3),   NEXT,                HELD,                HELD],
+    }
+}
+
+/// [`odds`] by style, place and access, since a branch on each would be hard to predict.
+static TABLE: [[[Odds; Access::ALL.len()]; Place::ALL.len()]; 4] = {
+    let mut table = [[[ANY; Access::ALL.len()]; Place::ALL.len()]; 4];
+    let mut cell = 0;
+    while cell < 4 * Place::ALL.len() * Access::ALL.len() {
+        let (place, access) = (cell / 4 / Access::ALL.len(), cell / 4 % Access::ALL.len());
+        table[cell % 4][place][access] = odds(Place::ALL[place], Access::ALL[access])[cell % 4];
+        cell += 1;
+    }
+    table
+};
+
 pub(crate) struct Hold {
-    release: Release,
-    holds: usize,
+    odds: &'static [[Odds; Access::ALL.len()]; Place::ALL.len()],
+    decisions: u64,
 }
 
 impl Hold {
     pub(super) fn new(stream: &mut Stream) -> Self {
-        let release = *stream.pick(&[Release::Any, Release::Any, Release::Latest]);
-        Self { release, holds: 0 }
-    }
-
-    fn is_due(&self, place: Place, luck: u16) -> bool {
-        let percent = match (place, self.release) {
-            (Place::Again, _) => 100,
-            (Place::Yielding, _) => 50,
-            (Place::Within, Release::Any) => 40,
-            (Place::Within, Release::Latest) => 20,
-            (Place::Between | Place::Spawned | Place::Stopped, _) => 0,
-        };
-        let fatigue = if self.release == Release::Any { 25 * self.holds } else { 0 };
-        usize::from(luck) * (100 + fatigue) < percent << u16::BITS
+        Self { odds: &TABLE[*stream.pick(&STYLES)], decisions: 0 }
     }
 
     #[inline]
     pub(super) fn pick(&mut self, point: Point, tasks: &mut Tasks, stream: &mut Stream) -> TaskId {
-        // One word is enough: its high bits order priorities, and its low ones decide a hold.
-        let (current, word) = (point.current, stream.word());
-        if point.place == Place::Spawned {
-            tasks[current].priority = SPAWNING;
-        } else if self.is_due(point.place, word as u16) {
-            self.holds += 1;
-            tasks[current].priority = self.holds as u64;
-        } else if self.release == Release::Any || tasks[current].priority >= SPAWNING {
-            tasks[current].priority = word >> 32 | priority::FLOOR;
-        }
-        let highest = priority::highest(tasks);
-        if tasks[highest].priority >= priority::FLOOR {
-            return highest;
-        }
-        let freed =
-            if self.release == Release::Any { *stream.pick(tasks.runnable()) } else { highest };
-        tasks[freed].priority = priority::draw(stream);
-        freed
+        // One draw is enough: its low bits choose the rank, and its high ones the order within that.
+        let (task, luck) = (&mut tasks[point.current], u64::from(stream.half_word()));
+        let rank = self.odds[point.place as usize][task.access as usize][luck as usize % 8];
+        self.decisions += 1;
+        let by_rank = [
+            priority::FLOOR | 1 << 60 | self.decisions,
+            priority::FLOOR | luck,
+            3 << 60 | self.decisions,
+            2 << 60 | luck,
+            (1 << 60) - self.decisions,
+        ];
+        task.priority = by_rank[rank as usize];
+        priority::highest(tasks)
     }
 }

@@ -29,6 +29,35 @@ pub(crate) enum Place {
     Stopped,
 }
 
+impl Place {
+    /// In the order of the variants.
+    const ALL: [Self; 6] =
+        [Self::Between, Self::Within, Self::Again, Self::Spawned, Self::Yielding, Self::Stopped];
+}
+
+/// What an operation does to its object.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// It takes a lock.
+    Lock,
+    /// It reads.
+    Look,
+    /// It writes or signals.
+    Change,
+    /// It lets go of a lock, and sleeps.
+    Wait,
+    /// It does anything else under a lock.
+    Guarded,
+    /// None of those, or the host cannot tell.
+    Other,
+}
+
+impl Access {
+    /// In the order of the variants.
+    const ALL: [Self; 6] =
+        [Self::Lock, Self::Look, Self::Change, Self::Wait, Self::Guarded, Self::Other];
+}
+
 /// A moment at which more than one task can run.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Point {

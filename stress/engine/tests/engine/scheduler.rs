@@ -92,7 +92,7 @@ fn spinning_on_a_stalled_task_ends_once_the_schedule_turns_fair() {
             flag.set(true);
         });
         while !done.get() {
-            sim::switch(|it| it.before(GATE));
+            sim::switch(|it| it.before(GATE, Access::Other));
         }
     });
     assert_eq!(end, End::Done);

@@ -32,10 +32,10 @@ fn each_finds_a_race_in_some_runs_and_not_in_all() {
 }
 
 #[test]
-fn holding_never_misses_a_gap_between_a_load_and_its_store() {
-    for run in runs(StrategyKind::Hold, Bug::LostUpdate, 2) {
-        assert!(run.violation().is_some(), "{:?}", run.plan);
-    }
+fn holding_finds_a_gap_between_a_load_and_its_store_most_often() {
+    let found = |kind| runs(kind, Bug::LostUpdate, 2).iter().filter_map(Run::violation).count();
+    let [random, pct, pos, hold] = KINDS.map(found);
+    assert!(hold > 250 && hold > random.max(pct).max(pos), "{random}, {pct}, {pos}, {hold}");
 }
 
 proptest! {

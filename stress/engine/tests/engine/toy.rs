@@ -182,7 +182,7 @@ impl World {
         use Bug::{LostUpdate, LostUpdateMoved};
         let before = self.counter.get();
         for _ in 0..if self.bug == LostUpdateMoved { 3 } else { 1 } {
-            sim::switch(|scheduler| scheduler.before(COUNTER));
+            sim::switch(|scheduler| scheduler.before(COUNTER, Access::Look));
         }
         let loaded = self.counter.get();
         if loaded != before {
@@ -190,7 +190,7 @@ impl World {
         }
         if matches!(self.bug, LostUpdate | LostUpdateMoved) || self.bug.is_on_real_threads() {
             step("loads", loaded);
-            sim::switch(|scheduler| scheduler.before(COUNTER));
+            sim::switch(|scheduler| scheduler.before(COUNTER, Access::Change));
         }
         self.counter.set(loaded + 1);
         step("stores", loaded + 1);

@@ -6,7 +6,7 @@ use super::pace::cost;
 use super::{Audience, Baton, Object, Op, Seat, ThreadId};
 use crate::Fault;
 use crate::model::threads::{self, Request};
-use joggle_engine::{Next, ObjectId, Scheduler, Wait};
+use joggle_engine::{Access, Next, ObjectId, Scheduler, Wait};
 use std::time::Duration;
 
 /// As on Linux, a sleep may last this much longer than asked. So threads whose deadlines are that
@@ -93,7 +93,7 @@ impl Baton {
             self.world().pace.decisions += 1;
             let next = match op.effect {
                 Effect::Yield => self.scheduler().yield_now(),
-                _ => self.scheduler().before(object_id(op.object)),
+                _ => self.scheduler().before(object_id(op.object), Access::Other),
             };
             self.follow(me, next);
         }
@@ -140,7 +140,7 @@ impl Baton {
         self.make_way(until);
         let overdue = until.is_some_and(|until| until <= self.now());
         if overdue {
-            let next = self.scheduler().before(object_id(op.object));
+            let next = self.scheduler().before(object_id(op.object), Access::Other);
             self.follow(me, next);
         } else {
             let wait = Wait { what: op.name, object: object_id(op.object), until, at: None };

@@ -1,6 +1,7 @@
 //! A lifecycle with no workers, beside a plain list of every job that there has been.
 
 use super::expect;
+use crate::harness::judge;
 use crate::hosts::{LabHost, Sim};
 use crate::note::{Item, note};
 use crate::oracle::{Checked, require};
@@ -81,9 +82,9 @@ pub(super) fn run(bare: &Bare) -> Checked {
 
     let jobs = Vec::with_capacity(bare.calls.len());
     let mut pair = Pair { guards: Vec::new(), real, jobs, is_closed: false, is_halted: false };
-    // The pair must not be dropped on the way out, as that would add steps to a finding.
-    let checked = bare.calls.iter().try_for_each(|&call| pair.perform(call));
-    crate::harness::judge::<Sim, _>(checked);
+    for &call in &bare.calls {
+        judge::<Sim, _>(pair.perform(call));
+    }
     Sim::note(note!(Action, "drops the lifecycle, and each value's destructor panics"));
     IS_FRAGILE.set(true);
     drop(pair);

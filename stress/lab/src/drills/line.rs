@@ -75,7 +75,9 @@ pub(super) fn run(moves: &[Move]) -> Checked {
     for (number, &step) in (1..).zip(moves) {
         judge::<Sim, _>(line.perform(step, number));
     }
-    Ok(())
+    let live = line.callers.iter().filter(|caller| caller.state != State::Ended).count();
+    let due = live + usize::from(line.ticket.is_some());
+    expect("S5", "The number of waiters cut off", line.attachment.release().cancelled, due)
 }
 
 impl Line {

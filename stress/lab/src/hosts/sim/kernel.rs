@@ -6,11 +6,12 @@ use crate::hosts::{Conditions, ORIGIN, rules};
 use crate::note::Note;
 use crate::sites;
 use joggle_baselines::alloc::{self, Mode};
-use joggle_engine::{Next, ObjectId, Scheduler, SiteId, Step, TaskId, Wait, sim};
+use joggle_engine::{Access, Next, ObjectId, Scheduler, SiteId, Step, TaskId, Wait, sim};
 use joggle_pool::failpoint::Site;
 use joggle_pool::host::Errno;
 use joggle_scenarios::FaultKind;
 use std::cell::{Cell, RefCell};
+use std::hint::select_unpredictable;
 use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::time::{Duration, Instant};
@@ -91,8 +92,10 @@ pub(super) fn switch(ask: impl FnOnce(&mut Scheduler) -> Next) {
 }
 
 #[inline(never)]
-pub(super) fn point(object: ObjectId) {
-    switch(|scheduler| scheduler.before(object));
+pub(super) fn point(object: ObjectId, access: Access) {
+    let is_guarded = (LOCKS.get() > 0) & (access != Access::Wait);
+    let access = select_unpredictable(is_guarded, Access::Guarded, access);
+    switch(|scheduler| scheduler.before(object, access));
 }
 
 /// Sleeps in the pool's code, until `object` is unblocked or the clock reaches `until`.

@@ -14,7 +14,7 @@ use crate::sites::{self, LabSite};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::sim::{self, End};
 use joggle_engine::{
-    Event, ObjectId, ProbeId, Run, Scheduler, StepKind, TaskId, Verdict, Violation,
+    Access, Event, ObjectId, ProbeId, Run, Scheduler, StepKind, TaskId, Verdict, Violation,
 };
 use joggle_pool::failpoint::Site;
 use joggle_pool::host::{Errno, FdFlag, Host, ThreadOptions};
@@ -187,7 +187,7 @@ impl LabHost for Sim {
 
     #[inline]
     fn point() {
-        point(ObjectId::NONE);
+        point(ObjectId::NONE, Access::Other);
     }
 
     fn park(what: &'static str) {

@@ -7,7 +7,7 @@ use crate::hosts::rules::{self, Flags, READ_FLAGS, WRITE_FLAGS};
 use crate::note::note;
 use crate::sites::LabSite;
 use joggle_baselines::alloc::{self, Mode};
-use joggle_engine::{ObjectId, Scheduler, sim};
+use joggle_engine::{Access, ObjectId, Scheduler, sim};
 use joggle_pool::host::{Errno, FdFlag};
 use std::mem;
 use std::time::Duration;
@@ -71,7 +71,7 @@ impl Fd {
         rules::check_unlocked::<Sim>("uses the pipe");
         let (name, needed) = [("read", READ_FLAGS), ("write", WRITE_FLAGS)][self.end];
         self.with(|pipe| pipe.ends[self.end]).unwrap_or_default().require::<Sim>(name, needed);
-        point(self.object);
+        point(self.object, [Access::Look, Access::Change][end]);
         outcome
     }
 

@@ -7,7 +7,7 @@ use crate::hosts::rules::{self, Lazy, Pairing};
 use crate::note::note;
 use crate::sites::LabSite;
 use crate::workload::TICK;
-use joggle_engine::{ObjectId, Scheduler, sim};
+use joggle_engine::{Access, ObjectId, Scheduler, sim};
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
 use std::sync::atomic::Ordering::Relaxed;
@@ -47,7 +47,7 @@ impl<T> Mutex<T> {
         if Sim::fires(LabSite::ClockJump) {
             scheduler(|scheduler| scheduler.advance_to(scheduler.now() + TICK));
         }
-        point(self.object);
+        point(self.object, Access::Lock);
         let guard = self.acquire();
         step(note!(Primitive, "locks"));
         guard
@@ -120,12 +120,12 @@ impl Condvar {
         let (mutex, until) = (guard.0, after(time));
         self.lazy.touch::<Sim>();
         self.pairing.check::<Sim>(mutex.object.0);
-        point(self.object);
+        point(self.object, Access::Wait);
         drop(guard);
         rules::check_unlocked::<Sim>("sleeps");
         step(note!(Wait, "sleeps until it is notified"));
         if Sim::fires(LabSite::SpuriousWake) {
-            point(mutex.object);
+            point(mutex.object, Access::Lock);
         } else {
             self.is_awaited.store(true, Relaxed);
             block("a notification", self.object, until);
@@ -138,7 +138,7 @@ impl Condvar {
     #[track_caller]
     pub(super) fn notify_one(&self) {
         if !self.lazy.touch::<Sim>() {
-            point(self.object);
+            point(self.object, Access::Change);
             step(match scheduler(|scheduler| scheduler.unblock_one(self.object)) {
                 Some(_) => note!(Primitive, "notifies a sleeper"),
                 None => note!(Primitive, "notifies, and nobody sleeps"),
@@ -149,7 +149,7 @@ impl Condvar {
     #[track_caller]
     pub(super) fn notify_all(&self) {
         if !self.lazy.touch::<Sim>() {
-            point(self.object);
+            point(self.object, Access::Change);
             if self.is_awaited.load(Relaxed) {
                 self.is_awaited.store(false, Relaxed);
                 scheduler(|scheduler| scheduler.unblock_all(self.object));
@@ -172,14 +172,15 @@ impl Atomic {
     /// Not a step: the trace shows what the reader does with the value.
     #[inline]
     pub(super) fn load(&self) -> u8 {
-        point(self.object);
+        point(self.object, Access::Look);
         self.value.load(Relaxed)
     }
 
     #[inline]
     #[track_caller]
     pub(super) fn swap(&self, value: u8) -> u8 {
-        let old = self.load();
+        point(self.object, Access::Change);
+        let old = self.value.load(Relaxed);
         self.value.store(value, Relaxed);
         if old != value {
             step(note!(Primitive, "changes an atomic"));

@@ -5,7 +5,7 @@ use super::kernel::{block, kernel, pending, point, scheduler, step, switch};
 use crate::hosts::{LabHost, rules};
 use crate::note::{Item, note};
 use joggle_baselines::alloc::{self, Mode};
-use joggle_engine::{ObjectId, Scheduler, TaskId, sim};
+use joggle_engine::{Access, ObjectId, Scheduler, TaskId, sim};
 use joggle_pool::host::Errno;
 use std::mem;
 
@@ -60,7 +60,7 @@ pub(super) fn spawn_worker(
         body();
         drop(forbidden);
         let task = Sim::current();
-        point(ending(task));
+        point(ending(task), Access::Other);
         Sim::note(note!(Primitive, "ends"));
         if let Some(joiner) = kernel(|kernel| mem::take(kernel.thread(task)).joiner) {
             scheduler(|scheduler| scheduler.unblock(joiner));
@@ -75,7 +75,7 @@ impl Thread {
     #[track_caller]
     pub(super) fn join(self) {
         rules::check_join::<Sim>(self.0);
-        point(ending(self.0));
+        point(ending(self.0), Access::Other);
         if kernel(|kernel| kernel.thread(self.0).role.is_some()) {
             kernel(|kernel| kernel.thread(self.0).joiner = Some(Sim::current()));
             step(note!(Wait, "waits for a worker to end"));
