@@ -91,6 +91,24 @@ fn a_stage_reads_and_is_refused_like_the_rest() {
     }
 }
 
+#[test]
+fn drills_read_and_go_with_no_other_table() {
+    let drilled =
+        |more: &str| LEAST.replace("[operations]\nsubmit", &format!("{more}[Drills]\nBare"));
+    let scenario = Scenario::parse(&drilled("")).unwrap();
+    assert_eq!(scenario.drills, Some([(DrillKind::Bare, 1)].into()));
+    assert_eq!(Scenario::parse(&toml::to_string(&scenario).unwrap()).unwrap(), scenario);
+    for (text, place, cause) in [
+        (drilled("[faults]\npanic = 1\n"), "`faults`", "cannot go with `drills`"),
+        (drilled("[size]\nworkers = 9\n"), "`size`", "cannot go with `drills`"),
+        (drilled("").replace("Bare", "bear"), "line 4", "unknown variant `bear`"),
+        (drilled("").replace("Bare = 1", ""), "`drills`", "above 0"),
+    ] {
+        let why = Scenario::parse(&text).unwrap_err().to_string();
+        assert!(why.contains(place) && why.contains(cause), "{why}");
+    }
+}
+
 fn scenario() -> impl Strategy<Value = Scenario> {
     use prop::collection::btree_map;
     let percent = || (0..=100_i64).prop_map(|number| Percent::try_from(number).unwrap());

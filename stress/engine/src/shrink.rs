@@ -185,16 +185,22 @@ impl<'a, S: Subject> Search<'a, S> {
 }
 
 /// The same faults with each site's moved up together, as when operations before them are gone.
+/// Those that the operations would have met go too.
 fn sooner(faults: &Faults, seed: Seed) -> Faults {
     let Faults::Scripted(script) = faults else { return faults.clone() };
-    let (mut stream, mut shifts) = (Stream::new(seed, Purpose::Faults), BTreeMap::new());
-    let shift = |fault: &Fault| {
-        let site = (fault.site.clone(), fault.kind.clone());
-        let most = fault.hit.saturating_sub(1).min(u32::MAX.into()) as usize;
-        let shift = *shifts.entry(site).or_insert_with(|| stream.mostly_small(most.min(1), most));
-        Fault { hit: fault.hit.saturating_sub(shift as u64), ..fault.clone() }
+    let mut stream = Stream::new(seed, Purpose::Faults);
+    let mut sites = BTreeMap::<_, Vec<&Fault>>::new();
+    for fault in script {
+        sites.entry((&fault.site, &fault.kind)).or_default().push(fault);
+    }
+    let shift_site = |faults: Vec<_>| {
+        let kept: &Fault = faults[stream.mostly_small(0, faults.len() - 1)];
+        let most = kept.hit.saturating_sub(1).min(u32::MAX.into()) as usize;
+        let shift = stream.mostly_small(most.min(1), most) as u64;
+        let later = faults.into_iter().filter(move |fault| fault.hit > shift);
+        later.map(move |fault| Fault { hit: fault.hit - shift, ..fault.clone() })
     };
-    Faults::Scripted(script.iter().map(shift).collect())
+    Faults::Scripted(sites.into_values().flat_map(shift_site).collect())
 }
 
 fn length<W>(case: &Case<W>, steps_per_choice: u64) -> u64 {

@@ -6,6 +6,7 @@ use super::{Place, Point};
 use crate::ids::TaskId;
 use crate::scheduler::Tasks;
 use crate::stream::Stream;
+use std::hint::select_unpredictable;
 
 pub(crate) struct Random {
     /// A task that could go on is considered for a switch one time in this many.
@@ -19,9 +20,10 @@ impl Random {
 
     #[inline]
     pub(super) fn pick(&self, point: Point, tasks: &Tasks, stream: &mut Stream) -> TaskId {
-        let stays = self.stickiness > 1
-            && !matches!(point.place, Place::Yielding | Place::Stopped)
-            && !stream.one_in(self.stickiness);
-        if stays { point.current } else { *stream.pick(tasks.runnable()) }
+        // One draw is enough: its high half picks a task, and its low half says whether to.
+        let (luck, runnable) = (stream.half_word() as usize, tasks.runnable());
+        let stays = !matches!(point.place, Place::Yielding | Place::Stopped)
+            & ((luck & 0xffff) * self.stickiness > 0xffff);
+        select_unpredictable(stays, point.current, runnable[((luck >> 16) * runnable.len()) >> 16])
     }
 }

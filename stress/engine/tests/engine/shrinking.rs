@@ -4,7 +4,7 @@ use crate::toy::{Bug, Op, Toy, Workload};
 use joggle_engine::shrink::{Case, Search};
 use joggle_engine::*;
 
-/// The first ten failures of `bug`, shrunk and checked against a run of their own.
+/// The first hundred failures of `bug`, shrunk and checked against a run of their own.
 fn shrunk(bug: Bug) -> Vec<Case<Workload>> {
     let mut toy = Toy::new(bug);
     let shrink = |seed| {
@@ -19,7 +19,7 @@ fn shrunk(bug: Bug) -> Vec<Case<Workload>> {
         assert_eq!((last.violation(), last.steps), (Some(violation), case.steps));
         Some(case)
     };
-    (0..).map(Seed).filter_map(shrink).take(10).collect()
+    (0..).map(Seed).filter_map(shrink).take(100).collect()
 }
 
 #[test]

@@ -93,7 +93,10 @@ fn pool() -> Checked {
 }
 
 fn stage() -> Checked {
-    let operation = |(), meter: &Meter<'_>| Ok(show(meter));
+    let operation = |(), meter: &Meter<'_>| {
+        show(meter);
+        Ok(())
+    };
     let attached = Builder::<Sim>::on_host().attach_budgeted(BUDGET, operation);
     let (_pool, attachment, stage) = started(attached)?;
     granted("A job", stage.submit((), None))?;

@@ -152,3 +152,36 @@ pub(crate) fn within(what: &str, count: usize, most: usize) -> Result<(), String
         false => Err(format!("{what} is {count}, and must be from 1 to {most}")),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use joggle_engine::{Purpose, Seed, Stream};
+    use serde_json::{Value, from_str, to_string, to_value};
+
+    #[test]
+    fn drills_of_version_1_still_read() {
+        let text = include_str!("drill/scripts-1.json");
+        let drills: Vec<Drill> = from_str(text).unwrap();
+        assert!(drills.iter().all(|drill| drill.check().is_ok()));
+        assert_eq!(to_value(drills).unwrap(), from_str::<Value>(text).unwrap());
+    }
+
+    #[test]
+    fn a_workload_survives_a_record_and_shrinks_to_an_end() {
+        for scenario in &joggle_scenarios::built_in() {
+            for seed in 0..100 {
+                let stream = &mut Stream::new(Seed(seed), Purpose::Workload);
+                let mut workload = Workload::generate(scenario, stream);
+                assert_eq!(from_str::<Workload>(&to_string(&workload).unwrap()).unwrap(), workload);
+                for edits in 0.. {
+                    assert!(edits < 1000 && workload.check().is_ok(), "{workload:?}");
+                    let chosen = workload.simpler(stream.below(100));
+                    let Some(simpler) = chosen.or_else(|| workload.simpler(0)) else { break };
+                    assert_ne!(simpler, workload);
+                    workload = simpler;
+                }
+            }
+        }
+    }
+}

@@ -27,10 +27,10 @@ impl<'a, Kind: Copy + PartialEq> Swarm<'a, Kind> {
         let mut total = 0;
         while total == 0 {
             for (kind, weight) in weights.clone().filter(|entry| entry.1 > 0) {
-                if is_supply(kind) || !stream.one_in(3) {
-                    total += usize::from(weight);
-                    kinds.push((kind, total));
-                }
+                let is_used = is_supply(kind) | !stream.one_in(3);
+                total += usize::from(weight) * usize::from(is_used);
+                kinds.push((kind, total));
+                kinds.truncate(kinds.len() - usize::from(!is_used));
             }
         }
         let mut quirks = [0; Quirk::ALL.len()];
@@ -50,7 +50,8 @@ impl<'a, Kind: Copy + PartialEq> Swarm<'a, Kind> {
 
     pub(crate) fn kind(&mut self) -> Kind {
         let point = self.stream.below(self.kinds.last().map_or(0, |last| last.1));
-        self.kinds[self.kinds.partition_point(|&(_, sum)| sum <= point)].0
+        // A count has no branch to mispredict, and so beats a binary search of so few.
+        self.kinds[self.kinds.iter().filter(|&&(_, sum)| sum <= point).count()].0
     }
 
     pub(crate) fn work(&mut self) -> Work {

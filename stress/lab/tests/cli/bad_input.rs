@@ -22,6 +22,8 @@ fn a_wrong_flag() {
         ("stress --out ''", ["--out", "empty"]),
         ("stress --scenario saturaton", ["saturaton", "did you mean `saturation`?"]),
         ("sweep --scenario xyz", ["xyz", "built in: canary"]),
+        ("sweep --scenario drills", ["`drills`", "only `stress` on the sim host"]),
+        ("stress --scenario drills --host native", ["`drills`", "only `stress` on the sim host"]),
         ("list --source mixd", ["mixd", "`mixed`"]),
         ("replay", ["required", "RECORD"]),
     ] {

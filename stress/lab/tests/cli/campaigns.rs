@@ -125,3 +125,13 @@ fn the_list_names_all_that_a_summary_and_a_finding_can() {
     assert!(has("scenarios", "canary"));
     assert!(!here.joggle("list clauses").exits(0).stdout.contains("canary"));
 }
+
+#[test]
+fn each_kind_of_drill_passes() {
+    let here = Folder::new();
+    for kind in joggle_scenarios::DrillKind::ALL {
+        here.write("one.toml", format!("version = 1\nname = 'one'\ndrills.{} = 1", kind.name()));
+        let summary = here.joggle("stress --scenario one.toml --seed 1 --runs 100 --json");
+        assert!(summary.exits(0).json()["steps"].as_u64().unwrap() > 100, "{kind:?}");
+    }
+}

@@ -161,9 +161,7 @@ impl Stages {
 #[cfg(test)]
 mod tests {
     use super::Stages;
-    use crate::workload::Workload;
-    use joggle_engine::{Purpose, Seed, Stream};
-    use serde_json::{Value, from_str, to_string, to_value};
+    use serde_json::{Value, from_str, to_value};
 
     #[test]
     fn a_script_of_version_1_still_reads() {
@@ -171,23 +169,5 @@ mod tests {
         let script: Stages = from_str(text).unwrap();
         assert_eq!(script.check(), Ok(()));
         assert_eq!(to_value(script).unwrap(), from_str::<Value>(text).unwrap());
-    }
-
-    #[test]
-    fn a_script_survives_a_record_and_shrinks_to_an_end() {
-        for scenario in joggle_scenarios::built_in().iter().filter(|it| it.stage.is_some()) {
-            for seed in 0..100 {
-                let stream = &mut Stream::new(Seed(seed), Purpose::Workload);
-                let mut workload = Workload::generate(scenario, stream);
-                assert_eq!(from_str::<Workload>(&to_string(&workload).unwrap()).unwrap(), workload);
-                for edits in 0.. {
-                    assert!(edits < 1000 && workload.check().is_ok(), "{workload:?}");
-                    let chosen = workload.simpler(stream.below(100));
-                    let Some(simpler) = chosen.or_else(|| workload.simpler(0)) else { break };
-                    assert_ne!(simpler, workload);
-                    workload = simpler;
-                }
-            }
-        }
     }
 }
