@@ -181,7 +181,7 @@ impl<H: Host> Turn<'_, H> {
         let ripe = || changed() && H::load(&channel.more, Relaxed) == 0;
         if !ripe() && spinner.is_due() {
             spinner.spin::<H>(ripe, changed);
-            // The hint may be stale. If it is not, the next completion renews it.
+            // The lead may have blocked. If it has not, its next claim renews the hint.
             channel.expect_more(false);
         }
         self.changed()

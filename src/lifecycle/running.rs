@@ -59,11 +59,13 @@ impl<I: Send, O: Send, H: Host> RunningJobCompletion<I, O, H> {
         outcome: Outcome<I, O>,
         pace: &mut Pace,
     ) -> Option<I> {
-        let (ticket, input) = self.finish(
+        let claim = self.finish(
             outcome,
             #[inline(always)]
             |locked| locked.claim(pace, H::now),
-        )?;
+        );
+        self.shared.hint(pace);
+        let (ticket, input) = claim?;
         (self.ticket, self.owed) = (ticket, true);
         Some(input)
     }

@@ -19,7 +19,7 @@ pub trait Notify: Send + Sync {
     fn notify(&self);
 
     /// Hints whether very brief jobs are queued, so that a reader who waits a moment gets a batch.
-    /// It is called outside the lock, so hints can cross; nothing but speed may depend on one.
+    /// It is called outside the lock, and nothing but speed may depend on it.
     fn expect_more(&self, _more: bool) {}
 }
 
@@ -27,8 +27,6 @@ pub(super) struct Locked<I, O> {
     pub(super) table: Table<I, O>,
     solo: Solo,
     idle: Idle,
-    /// The last hint given to [`Notify::expect_more`].
-    streaming: bool,
 }
 
 impl<I, O> Locked<I, O> {
@@ -39,7 +37,9 @@ impl<I, O> Locked<I, O> {
         pace: &mut Pace,
         clock: impl FnOnce() -> Instant,
     ) -> Option<(Ticket, I)> {
-        if self.solo.admits(pace) { self.table.claim(clock) } else { None }
+        let claim = if self.solo.admits(pace) { self.table.claim(clock) } else { None };
+        pace.foresee(claim.is_some() && self.table.has_queue());
+        claim
     }
 }
 
@@ -65,12 +65,7 @@ impl<I: Send, O: Send, H: Host> Shared<I, O, H> {
             allocate::<H, _>(Site::AllocTokens, limits.max_jobs).or(Err(OpenError::OutOfMemory))?;
         tokens.resize_with(limits.max_jobs, || H::atomic(0));
         let shared = Arc::new(Self {
-            locked: Apart(H::mutex(Locked {
-                table,
-                solo: Solo::default(),
-                idle: Idle::default(),
-                streaming: false,
-            })),
+            locked: Apart(H::mutex(Locked { table, solo: Solo::default(), idle: Idle::default() })),
             sleepers: H::condvar(),
             spinner_called: Apart(H::atomic(0)),
             tokens,
@@ -126,15 +121,10 @@ impl<I: Send, O: Send, H: Host> Shared<I, O, H> {
             sleepers: !locked.solo.is_covered(),
         };
         let rouse = locked.idle.rouse(demand, hurry);
-        let streaming = locked.solo.has_lead() && locked.table.has_queue();
-        let was_streaming = mem::replace(&mut locked.streaming, streaming);
         let wake = locked.table.take_wake();
         drop(locked);
         if wake || rouse != Rouse::Nobody {
             failpoint::pass::<H>(Site::Signal);
-        }
-        if streaming || was_streaming {
-            self.notifier.expect_more(streaming);
         }
         match rouse {
             Rouse::Nobody => {}
@@ -144,6 +134,14 @@ impl<I: Send, O: Send, H: Host> Shared<I, O, H> {
         }
         if wake {
             self.notifier.notify();
+        }
+    }
+
+    /// Tells the reader what a worker's last claim foresaw.
+    #[inline]
+    pub(super) fn hint(&self, pace: &mut Pace) {
+        if let Some(more) = pace.hint() {
+            self.notifier.expect_more(more);
         }
     }
 
@@ -160,6 +158,7 @@ impl<I: Send, O: Send, H: Host> Shared<I, O, H> {
             let claim = locked.claim(pace, H::now);
             if claim.is_some() || locked.table.demand() == Demand::Leave {
                 self.unlock_and_signal(locked);
+                self.hint(pace);
                 return claim;
             }
             if locked.table.owes_wake() {

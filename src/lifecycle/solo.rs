@@ -34,12 +34,17 @@ pub(crate) struct Pace {
     trial: Duration,
     saved: Duration,
     term: Option<Term>,
+    /// Whether its last claim, as the lead, left more jobs in the queue.
+    has_more: bool,
+    /// Whether it has told the reader so, and has yet to take that back.
+    has_promised: bool,
 }
 
 impl Pace {
     /// A trial lasts one spin window. With none, the worker never leads.
     pub(crate) fn new(window: Duration) -> Self {
-        Self { trial: window.min(LONGEST_TRIAL), saved: Duration::ZERO, term: None }
+        let trial = window.min(LONGEST_TRIAL);
+        Self { trial, saved: Duration::ZERO, term: None, has_more: false, has_promised: false }
     }
 
     /// Starts timing a job. A lead does not, because the standby times it.
@@ -54,6 +59,19 @@ impl Pace {
             let credit = self.saved.min(self.trial) + BRIEF;
             self.saved = credit.saturating_sub(H::now().duration_since(began));
         }
+    }
+
+    #[inline]
+    pub(super) fn foresee(&mut self, more: bool) {
+        self.has_more = more && self.term.is_some();
+    }
+
+    /// What to tell the reader of more completions, if anything. Only the worker that promises
+    /// them takes that back, so a late promise cannot outlast the jobs.
+    #[inline]
+    pub(super) fn hint(&mut self) -> Option<bool> {
+        let had_promised = mem::replace(&mut self.has_promised, self.has_more);
+        (had_promised || self.has_more).then_some(self.has_more)
     }
 
     /// How long this worker sleeps when it stands by.

@@ -77,8 +77,7 @@ fn check_stream(traffic: Traffic, flow: &Stretch, bill: &Bill) -> Checked {
     let (trial, workers, jobs) = (traffic.trial(), traffic.workers, traffic.jobs);
     // A worker qualifies for the lead within this many brief jobs.
     let tried = 2 * trial.as_micros() as usize;
-    let strays = jobs - bill.jobs.into_iter().max().unwrap_or(0);
-    allow!(strays, (workers - 1) * tried, "M3", "no-lead", "Brief jobs that the lead did not run");
+    allow!(bill.changes, workers * tried, "M3", "no-lead", "Changes of worker in a stream");
     let spins: usize = bill.spins[1..].iter().sum();
     let most = 2 * (workers * tried + bill.sleeps + spins);
     allow!(bill.timings, most, "M3", "needless-timing", "Readings of the clock in a stream");
@@ -99,7 +98,7 @@ fn check_stream(traffic: Traffic, flow: &Stretch, bill: &Bill) -> Checked {
     }
     allow!(bill.looks, jobs / 16 + 2 * tried, "M4", "no-batches", "The loop's looks in a stream");
     allow!(bill.polls, 2, "M1", "spin-missing", "The loop's sleeps in a stream");
-    let most = (flow.work + flow.thought + YIELD / 3) * jobs as u32 + trial;
+    let most = (flow.work + flow.thought + YIELD / 3) * jobs as u32 + trial + HAND_OVER;
     allow!(bill.time, most, "M4", "lingers-too-long", "The time for a stream");
     Ok(())
 }

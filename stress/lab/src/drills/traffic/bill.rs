@@ -4,6 +4,7 @@ use crate::hosts::{LabHost, Sim};
 use crate::note::note;
 use crate::oracle::{Checked, require};
 use crate::workload::drill::Traffic;
+use joggle_engine::TaskId;
 use joggle_pool::host::Host;
 use std::cell::RefCell;
 use std::time::{Duration, Instant};
@@ -16,7 +17,8 @@ const THREADS: usize = 1 + Traffic::MAX_WORKERS;
 pub(super) struct Bill {
     /// By thread.
     pub(super) spins: [usize; THREADS],
-    pub(super) jobs: [usize; THREADS],
+    /// How often a job began on another worker than the one before it.
+    pub(super) changes: usize,
     /// The workers' sleeps, and their readings of the clock outside a spin.
     pub(super) sleeps: usize,
     pub(super) timings: usize,
@@ -49,7 +51,7 @@ pub(super) struct Ledger {
     /// Sleeps that no notification has been set against.
     unanswered: usize,
     has_dismissed: bool,
-    last_claim: Option<Instant>,
+    last_claim: Option<(Instant, TaskId)>,
 }
 
 thread_local! {
@@ -128,9 +130,9 @@ impl Ledger {
 
     /// A worker begins a job that was `submitted` then.
     pub(super) fn begin(&mut self, submitted: Instant) {
-        let now = Sim::now();
-        let first_since = self.last_claim.replace(now).map_or(submitted, |it| it.max(submitted));
-        self.bill.longest_wait = self.bill.longest_wait.max(now - first_since);
-        self.bill.jobs[Sim::current().index()] += 1;
+        let (now, worker) = (Sim::now(), Sim::current());
+        let (then, last) = self.last_claim.replace((now, worker)).unwrap_or((submitted, worker));
+        self.bill.longest_wait = self.bill.longest_wait.max(now - then.max(submitted));
+        self.bill.changes += usize::from(worker != last);
     }
 }
