@@ -38,7 +38,7 @@ impl<I, O> Locked<I, O> {
         clock: impl FnOnce() -> Instant,
     ) -> Option<(Ticket, I)> {
         let claim = if self.solo.admits(pace) { self.table.claim(clock) } else { None };
-        pace.foresee(claim.is_some() && self.table.has_queue());
+        pace.foresee(claim.is_some() && self.table.has_backlog());
         claim
     }
 }

@@ -34,7 +34,7 @@ pub(crate) struct Pace {
     trial: Duration,
     saved: Duration,
     term: Option<Term>,
-    /// Whether its last claim, as the lead, left more jobs in the queue.
+    /// Whether its last claim, as the lead, left a backlog.
     has_more: bool,
     /// Whether it has told the reader so, and has yet to take that back.
     has_promised: bool,

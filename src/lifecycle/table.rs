@@ -94,6 +94,7 @@ pub(super) struct Table<I, O> {
     issued: u64,
     freed: u64,
     reserved: usize,
+    queued: u64,
     running: usize,
     /// Something that a waiter can see has changed, and no wake has been published for it (A4).
     changed: bool,
@@ -124,6 +125,7 @@ impl<I, O> Table<I, O> {
             issued: 0,
             freed: 0,
             reserved: 0,
+            queued: 0,
             running: 0,
             changed: false,
         })
@@ -170,6 +172,7 @@ impl<I, O> Table<I, O> {
         entry.state = State::Queued(input);
         (entry.owner, entry.abandoned) = (waiter.unwrap_or_default(), waiter.is_none());
         self.queue.push(&mut self.entries, id.slot);
+        self.queued += 1;
         if let Some(deadline) = deadline {
             // The event loop may be asleep with a later timeout, or with none.
             self.changed |= self.next_deadline().is_none_or(|next| deadline < next);
@@ -299,6 +302,12 @@ impl<I, O> Table<I, O> {
         self.queue.first().is_some() && !self.is_halted()
     }
 
+    /// Whether more than eight jobs are queued, or more than an eighth of all. A reader who comes
+    /// when that is no longer so can refill the queue before it runs dry.
+    pub(super) fn has_backlog(&self) -> bool {
+        self.queued > 8.min((self.issued - self.freed) / 8)
+    }
+
     /// Whether a waiter has been told of a completion and has yet to take it.
     pub(super) fn is_being_read(&self) -> bool {
         self.noticed.first().is_some()
@@ -379,6 +388,7 @@ impl<I, O> Table<I, O> {
             unreachable!("only queued jobs are on the queue");
         };
         self.queue.remove(&mut self.entries, slot);
+        self.queued -= 1;
         (input, self.deadlines.remove(slot))
     }
 
