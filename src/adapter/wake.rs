@@ -173,7 +173,7 @@ impl<H: Host> Turn<'_, H> {
     /// Like [`changed`](Self::changed), after spinning briefly for a change if that has been
     /// paying off. A loop with jobs in flight saves a sleep and three system calls this way.
     ///
-    /// While many very brief jobs are queued it also lets their completions gather, because taking each
+    /// While many very brief jobs are queued it also lets their completions gather, as taking each
     /// as it comes would fight the worker for the lock. One spin window bounds the whole call.
     pub fn linger(&mut self) -> bool {
         let WakeReader { channel, spinner } = &mut *self.0;
