@@ -66,8 +66,8 @@ impl Pace {
         self.has_more = more && self.term.is_some();
     }
 
-    /// What to tell the reader of more completions, if anything. Only the worker that promises
-    /// them takes that back, so a late promise cannot outlast the jobs.
+    /// What to tell the reader of more completions, if anything. A worker takes back each promise
+    /// of its own, so one that lands late cannot outlast the jobs.
     #[inline]
     pub(super) fn hint(&mut self) -> Option<bool> {
         let had_promised = mem::replace(&mut self.has_promised, self.has_more);

@@ -11,6 +11,7 @@ use std::time::Instant;
 pub(super) struct Room {
     line: HeldLine,
     timed: TimedLine,
+    arrivals: u64,
     /// The epoch up to which freed slots have been counted into `calls_owed`.
     counted: Option<CapacityEpoch>,
     /// Slots freed since the last refusal for which nobody has been called. It may be too high,
@@ -55,8 +56,12 @@ impl Room {
     /// Puts a waiter in line. One that was called and found the slot gone keeps its place.
     pub(super) fn join(&mut self, waiters: &mut Places<Waiter>, key: Key, until: Option<Instant>) {
         match std::mem::replace(&mut waiters[key].wait, Wait::Room) {
-            Wait::Called => self.line.push_front(waiters, key),
-            _ => self.line.push_back(waiters, key),
+            Wait::Called => self.line.put_back(waiters, key),
+            _ => {
+                self.arrivals += 1;
+                waiters[key].arrival = self.arrivals;
+                self.line.push_back(waiters, key);
+            }
         }
         if let Some(deadline) = until {
             self.timed.insert(waiters, key, deadline);

@@ -5,6 +5,7 @@
 
 use super::places::{Key, Places};
 use crate::lifecycle::JobId;
+use std::iter::successors;
 use std::task::Waker;
 use std::time::Instant;
 
@@ -56,13 +57,15 @@ pub(super) struct Waiter {
     pub(super) waker: Option<Waker>,
     /// Set while it is in a [`TimedLine`].
     pub(super) deadline: Option<Instant>,
+    /// When it first joined the line for room, in the order of all that have.
+    pub(super) arrival: u64,
     links: [Link; 3],
 }
 
 impl Waiter {
     pub(super) fn new(owner: Key, route: Route) -> Self {
         let links = Default::default();
-        Self { owner, route, wait: Wait::New, waker: None, deadline: None, links }
+        Self { owner, route, wait: Wait::New, waker: None, deadline: None, arrival: 0, links }
     }
 }
 
@@ -89,8 +92,11 @@ impl<const LINK: usize> Line<LINK> {
         self.insert_after(waiters, self.last, key);
     }
 
-    pub(super) fn push_front(&mut self, waiters: &mut Places<Waiter>, key: Key) {
-        self.insert_after(waiters, None, key);
+    /// Puts `key` behind those that arrived before it. They are few, if it has been at the front.
+    pub(super) fn put_back(&mut self, waiters: &mut Places<Waiter>, key: Key) {
+        let line = successors(self.first, |&other| waiters[other].links[LINK].next);
+        let earlier = line.take_while(|&other| waiters[other].arrival < waiters[key].arrival);
+        self.insert_after(waiters, earlier.last(), key);
     }
 
     fn insert_after(&mut self, waiters: &mut Places<Waiter>, previous: Option<Key>, key: Key) {
@@ -150,7 +156,7 @@ mod tests {
                 model.push((time, key));
             }
             model.sort_by_key(|&(time, _)| time);
-            let order = std::iter::successors(line.first(), |&key| waiters[key].links[2].next);
+            let order = successors(line.first(), |&key| waiters[key].links[2].next);
             prop_assert!(order.eq(model.into_iter().map(|(_, key)| key)));
         }
     }

@@ -9,8 +9,8 @@ use joggle_engine::{
     Budget, Catalogue, Detail, Plan, Purpose, Run, Seed, Stream, Subject, Verdict, Violation,
 };
 use joggle_scenarios::Scenario;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, Once};
 
 /// A failed run is abandoned with all that it owns. This many small ones come to some tens of
 /// megabytes, and a longer one counts as one more for each [`SMALL_RUN`] in its size.
@@ -23,6 +23,8 @@ const MOST_POOL_BYTES: usize = 64 << 20;
 static PANIC: Mutex<Option<Verdict>> = Mutex::new(None);
 static HAS_PANICKED: AtomicBool = AtomicBool::new(false);
 
+static ARMED: Once = Once::new();
+
 pub(crate) struct Lab {
     scenarios: Vec<Scenario>,
     catalogue: Catalogue,
@@ -33,8 +35,6 @@ pub(crate) struct Lab {
 impl Lab {
     /// Takes the process over: its failpoints and its panic hook. There must be a scenario.
     pub(crate) fn new(host: HostKind, scenarios: Vec<Scenario>) -> Self {
-        services::prepare_strangers();
-        sites::arm_failpoints().expect("`return` is an action that `fail` knows");
         catch_real_panics();
         alloc::keep_spares();
         Self { scenarios, catalogue: catalogue(), failures: 0, host }
@@ -51,7 +51,7 @@ impl Lab {
                 On::execute(conditions, move || services::run::<On>(script))
             }
             Script::Stage(script) => On::execute(conditions, move || stage::run::<On>(script)),
-            Script::Drill(drill) => Sim::execute(conditions, move || drills::run(drill)),
+            Script::Drill(drill) => drills::execute(conditions, drill),
         })
     }
 
@@ -63,6 +63,11 @@ impl Lab {
         detail: Detail,
         perform: impl FnOnce(Conditions<'_>, Script) -> Run,
     ) -> Run {
+        // This calls the pool. As part of a run, a crash or a hang in it is a finding.
+        ARMED.call_once(|| {
+            services::prepare_strangers();
+            sites::arm_failpoints().expect("`return` is an action that `fail` knows");
+        });
         let conditions = Conditions {
             plan,
             detail,

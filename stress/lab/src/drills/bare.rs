@@ -152,7 +152,14 @@ impl Pair {
         let answer = self.real.submit_with(Value(job), options);
         self.jobs.extend(answer.iter().map(|&id| Job { id, state: State::Queued, deadline }));
         let refusal = answer.err().map(|refused| (refused.input, refused.reason));
-        expect("L3", "The refusal", refusal, due.map(|reason| (Value(job), reason)))
+        require!(
+            refusal == due.map(|reason| (Value(job), reason)),
+            "L3",
+            "wrong-refusal",
+            "The answer to a submission should have been: {}.",
+            due.map_or("yes".to_owned(), |reason| reason.to_string())
+        );
+        Ok(())
     }
 
     fn claim(&mut self) -> Checked {

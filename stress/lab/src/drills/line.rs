@@ -25,19 +25,10 @@ impl Wake for Bell {
     }
 }
 
-/// In the order in which they should be called.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Place {
-    /// It was called, and found the slot gone.
-    Front,
-    /// With its number.
-    Back(usize),
-}
-
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum State {
     New,
-    Waiting(Place),
+    Waiting,
     Called,
     Admitted,
     /// It is kept, since a future that has ended must hold nothing up.
@@ -120,18 +111,17 @@ impl Line {
         Sim::note(note!(Action, "polls {}", caller.name()));
         let waker = Waker::from(Arc::clone(&caller.bell));
         let polled = Pin::new(&mut caller.call).poll(&mut Context::from_waker(&waker));
-        let (was, waits, number) = (caller.state, caller.waits, caller.number);
+        let (was, waits) = (caller.state, caller.waits);
         let got = match polled {
             Poll::Ready(_) => State::Ended,
             Poll::Pending if self.runs() > runs => State::Admitted,
-            Poll::Pending if was == State::Called => State::Waiting(Place::Front),
-            Poll::Pending => State::Waiting(Place::Back(number)),
+            Poll::Pending => State::Waiting,
         };
         let is_right = match was {
             State::Admitted => got == State::Ended,
-            State::New if waits && has_line => matches!(got, State::Waiting(_)),
+            State::New if waits && has_line => got == State::Waiting,
             _ if is_free => got == State::Admitted,
-            _ if waits => matches!(got, State::Waiting(_)),
+            _ if waits => got == State::Waiting,
             _ => got == State::Ended,
         };
         let slot = if is_free { "free" } else { "taken" };
@@ -139,6 +129,9 @@ impl Line {
         self.callers[index].state = got;
         if was == State::Admitted {
             self.freed();
+        } else if got == State::Waiting && (was == State::Called || !has_line) {
+            // It has just seen that no slot is free, whatever was freed before.
+            self.calls_earned = 0;
         }
         Ok(())
     }
@@ -147,11 +140,11 @@ impl Line {
         Sim::note(note!(Action, "takes a turn"));
         turn(&mut self.attachment);
         let mut last = None;
-        for caller in self.callers.iter_mut().filter(|caller| caller.bell.0.load(Relaxed)) {
-            let State::Waiting(place) = caller.state else { continue };
+        let waiting = self.callers.iter_mut().filter(|caller| caller.state == State::Waiting);
+        for caller in waiting.filter(|caller| caller.bell.0.load(Relaxed)) {
             let name = caller.name();
             require!(self.calls_earned > 0, "M5", "stampede", "No slot was freed for {name}.");
-            (caller.state, last) = (State::Called, last.max(Some(place)));
+            (caller.state, last) = (State::Called, Some(caller.number));
             self.calls_earned -= 1;
         }
         let Some(first) = self.first() else { return Ok(()) };
@@ -191,9 +184,9 @@ impl Line {
         self.ticket.is_none() && self.callers.iter().all(|caller| caller.state != State::Admitted)
     }
 
-    fn first(&self) -> Option<Place> {
-        let place = |it: &Caller| if let State::Waiting(at) = it.state { Some(at) } else { None };
-        self.callers.iter().filter_map(place).min()
+    /// The number of the oldest future that waits.
+    fn first(&self) -> Option<usize> {
+        self.callers.iter().find(|it| it.state == State::Waiting).map(|it| it.number)
     }
 }
 

@@ -19,17 +19,25 @@ mod tour;
 mod traffic;
 
 use crate::harness::{Holdings, judge};
-use crate::hosts::{LabHost, Sim};
+use crate::hosts::{Conditions, LabHost, Sim};
 use crate::oracle::{Checked, require};
+use crate::sites::Rates;
 use crate::workload::drill::Drill;
-use joggle_engine::Violation;
+use joggle_engine::{Plan, Run, Seed, Violation};
 use joggle_pool::stage::{Attachment, Delivery};
 use joggle_pool::{Builder, StartError};
-use std::fmt::Debug;
+use std::fmt::{Debug, Display};
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
-pub(crate) fn run(drill: Drill) {
+/// Leaves out any faults that a record asks for.
+pub(crate) fn execute(conditions: Conditions<'_>, drill: Drill) -> Run {
+    let plan = &Plan { schedule: conditions.plan.schedule.clone(), ..Plan::seeded(Seed(0)) };
+    let calm = Conditions { plan, rates: Rates::default(), swallow_wake: false, ..conditions };
+    Sim::execute(calm, move || run(drill))
+}
+
+fn run(drill: Drill) {
     let before = Holdings::now::<Sim>();
     judge::<Sim, _>(match drill {
         Drill::Traffic(traffic) => traffic::run(traffic),
@@ -53,16 +61,17 @@ fn started<T>(start: Result<T, StartError>) -> Checked<T> {
     })
 }
 
-/// Fails unless `what` is the value that is `due`.
+/// Fails unless `what` is the value that is `due`. Neither may hold an identity or an epoch, whose
+/// tags depend on earlier runs.
 fn expect<T: PartialEq + Debug>(clause: &str, what: &str, got: T, due: T) -> Checked {
     require!(got == due, clause, "wrong-answer", "{what} is {got:?}, and should be {due:?}.");
     Ok(())
 }
 
 /// What a call gave that had no reason to fail.
-fn granted<T, E: Debug>(what: &str, answer: Result<T, E>) -> Checked<T> {
+fn granted<T, E: Display>(what: &str, answer: Result<T, E>) -> Checked<T> {
     answer.map_err(|error| {
-        Box::new(Violation::new("L3", "wrong-refusal", format!("{what} was refused: {error:?}.")))
+        Box::new(Violation::new("L3", "wrong-refusal", format!("{what} was refused: {error}.")))
     })
 }
 

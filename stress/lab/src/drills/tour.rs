@@ -3,9 +3,10 @@
 use super::{expect, granted, poll, started};
 use crate::harness::{check_unlocked, judge, without_allocating};
 use crate::hosts::{LabHost, Sim};
-use crate::oracle::{Checked, require};
+use crate::oracle::Checked;
 use crate::workload::TICK;
 use joggle_baselines::alloc::{self, Mode};
+use joggle_engine::Violation;
 use joggle_pool::host::Host;
 use joggle_pool::stage::{Allowances, Budget, CallError, Meter, Reason};
 use joggle_pool::{Builder, JobContext, JobError, Patience, ShutdownMode, ShutdownToken};
@@ -33,12 +34,13 @@ fn print(text: fmt::Arguments<'_>, word: &str) {
     let _masked = alloc::enter(Mode::Masked);
     let mut log = Log::default();
     let is_written = without_allocating::<Sim, _>(|| log.write_fmt(text)).is_ok();
-    let check = || {
-        let Log(text) = log;
-        require!(is_written && text.contains(word), "M6", "misprinted", "`{text}` lacks `{word}`.");
-        Ok(())
-    };
-    judge::<Sim, _>(check());
+    if !is_written || !log.0.contains(word) {
+        Sim::fail(Violation::new(
+            "M6",
+            "misprinted",
+            format!("A value is printed without `{word}`."),
+        ));
+    }
 }
 
 /// Prints a value, which must give the name of its type.

@@ -7,6 +7,7 @@ use crate::oracle::Checked;
 use joggle_baselines::alloc::{self, Mode};
 use joggle_pool::failpoint::Site;
 use joggle_pool::host::{Errno, FdFlag, Host, ThreadOptions};
+use std::fmt;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -134,6 +135,10 @@ impl Host for Machine {
     fn poll(fd: &Self::Fd, timeout: Option<Duration>) -> Result<bool, Errno> {
         ledger(|ledger| ledger.bill.polls += 1);
         Sim::poll(fd, timeout)
+    }
+
+    fn abort(message: fmt::Arguments<'_>) -> ! {
+        Sim::abort(message)
     }
 
     fn process_id() -> u32 {

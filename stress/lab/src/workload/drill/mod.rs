@@ -128,8 +128,10 @@ impl Traffic {
 }
 
 impl Drill {
-    /// The most jobs, calls, moves or parts.
+    /// The most jobs, calls or moves.
     const MAX_COUNT: usize = 1000;
+    /// The most parts of a value, each of which may be a level of recursion.
+    const MAX_NODES: usize = 64;
 
     pub(super) fn check(&self) -> Result<(), String> {
         let counts = match *self {
@@ -138,6 +140,9 @@ impl Drill {
                 [trickle.max(1), jobs, 1]
             }
             Self::Plan(Load { workers, max_jobs, callers, .. }) => [workers, max_jobs, callers],
+            Self::Footprint(ref nodes) => {
+                return within("a value's size", nodes.len().max(1), Self::MAX_NODES);
+            }
             _ => [self.length().max(1); 3],
         };
         counts.into_iter().try_for_each(|count| within("a drill's size", count, Self::MAX_COUNT))
