@@ -23,9 +23,13 @@ macro_rules! allow {
 
 pub(super) fn check_trickle(traffic: Traffic, bill: &Bill) -> Checked {
     check_any(traffic, bill)?;
-    // Each miss doubles the number of waits without a spin.
-    let (spins, most) = (bill.spins.into_iter().max(), 3 + traffic.trickle.ilog2() as usize);
-    allow!(spins.unwrap_or(0), most, "M1", "spin-wasted", "One thread's spins in a trickle");
+    check_misses(&bill.spins, traffic.trickle)
+}
+
+/// Each miss doubles the number of a thread's waits that go without a spin.
+fn check_misses(spins: &[usize], waits: usize) -> Checked {
+    let (spins, most) = (spins.iter().copied().max().unwrap_or(0), 3 + waits.ilog2() as usize);
+    allow!(spins, most, "M1", "spin-wasted", "One thread's spins when nothing was coming");
     Ok(())
 }
 
@@ -38,6 +42,17 @@ pub(super) fn check_flow(traffic: Traffic, flow: &Stretch, bill: &Bill) -> Check
         Flow::Rally if traffic.spin != Spin::Off => check_rally(traffic, flow, bill)?,
         Flow::Stream if is_fresh => check_stream(traffic, flow, bill)?,
         Flow::SlowLoop if is_fresh && traffic.futures => check_stream(traffic, flow, bill)?,
+        Flow::NarrowStream if is_fresh && !traffic.futures && traffic.workers == 1 => {
+            let most = traffic.jobs / 2 + 2 * traffic.tried();
+            allow!(bill.looks, most, "M4", "no-batches", "The loop's looks in a narrow stream");
+        }
+        Flow::SlowStream if is_fresh && !traffic.futures => {
+            let (spins, most) = (bill.spins[1..].iter().sum::<usize>(), 2 * traffic.workers);
+            allow!(spins, most, "M4", "lead-runs-dry", "The workers' spins beside a ready loop");
+        }
+        Flow::Bursts if !traffic.futures && traffic.workers == 1 => {
+            check_misses(&bill.spins[1..], 1 + traffic.jobs / flow.in_flight)?;
+        }
         Flow::BlockedStream if traffic.workers > 1 => {
             // The watch in which the lead blocks may still count in its favour.
             let most = 2 * WATCH * trial + HAND_OVER;
@@ -75,8 +90,7 @@ fn check_rally(traffic: Traffic, flow: &Stretch, bill: &Bill) -> Checked {
 
 fn check_stream(traffic: Traffic, flow: &Stretch, bill: &Bill) -> Checked {
     let (trial, workers, jobs) = (traffic.trial(), traffic.workers, traffic.jobs);
-    // A worker qualifies for the lead within this many brief jobs.
-    let tried = 2 * trial.as_micros() as usize;
+    let tried = traffic.tried();
     allow!(bill.changes, workers * tried, "M3", "no-lead", "Changes of worker in a stream");
     let spins: usize = bill.spins[1..].iter().sum();
     let most = 2 * (workers * tried + bill.sleeps + spins);
@@ -107,5 +121,10 @@ impl Traffic {
     /// How much time a worker has to save on brief jobs before it takes the lead.
     fn trial(self) -> Duration {
         self.spin.window().min(Spin::Default.window())
+    }
+
+    /// A worker qualifies for the lead within this many brief jobs.
+    fn tried(self) -> usize {
+        2 * self.trial().as_micros() as usize
     }
 }

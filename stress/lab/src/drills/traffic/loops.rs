@@ -38,6 +38,8 @@ pub(super) struct Stretch {
     pub(super) work: Duration,
     pub(super) thought: Duration,
     pub(super) blocker: Option<usize>,
+    /// If set, a batch follows this long after the last has ended. Futures take no notice.
+    pub(super) lull: Option<Duration>,
 }
 
 impl Stretch {
@@ -68,8 +70,10 @@ impl Stretch {
                 let had = done.len();
                 ledger(|ledger| ledger.bill.looks += 1);
                 pool.take_batch(self.in_flight, &mut done);
-                if done.len() > had {
+                let is_between = done.len() % self.in_flight == 0;
+                if done.len() > had && (self.lull.is_none() || is_between) {
                     self.think(done.len() - had);
+                    self.lull.into_iter().for_each(Sim::sleep);
                     top_up(done.len())?;
                 }
                 if done.len() == self.jobs || !turn.linger() {

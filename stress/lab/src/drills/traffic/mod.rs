@@ -62,6 +62,7 @@ fn perform(traffic: Traffic, mut send: impl FnMut(&Stretch) -> Checked) -> Check
             work: LULL,
             thought: LULL,
             blocker: None,
+            lull: None,
         };
         allowance::check_trickle(traffic, &price(&trickle)?)?;
     }
@@ -87,6 +88,9 @@ impl Traffic {
             Flow::Rally => (1, 3000, 1000),
             Flow::Stream | Flow::BlockedStream => (64, 200, 20),
             Flow::SlowLoop => (64, 100, 300),
+            Flow::NarrowStream => (8, 200, 20),
+            Flow::SlowStream => (64, 450, 0),
+            Flow::Bursts => (16, 100, 0),
             Flow::Heavy => (16, 20_000, 20),
         };
         Stretch {
@@ -95,6 +99,7 @@ impl Traffic {
             work: Duration::from_nanos(work),
             thought: Duration::from_nanos(thought),
             blocker: (self.flow == Flow::BlockedStream).then_some(self.jobs / 2),
+            lull: (self.flow == Flow::Bursts).then_some(LULL),
         }
     }
 }

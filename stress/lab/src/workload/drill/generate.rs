@@ -26,8 +26,7 @@ fn list<T>(most: usize, stream: &mut Stream, item: impl Fn(&mut Stream) -> T) ->
 }
 
 fn traffic(stream: &mut Stream) -> Traffic {
-    let flows = [Flow::Rally, Flow::Stream, Flow::BlockedStream, Flow::SlowLoop, Flow::Heavy];
-    let (flow, some) = (*stream.pick(&flows), stream.mostly_small(1, 140));
+    let (flow, some) = (*stream.pick(Flow::ALL), stream.mostly_small(1, 140));
     Traffic {
         workers: 1 + stream.below(Traffic::MAX_WORKERS),
         spin: *stream.pick(&[Spin::Off, Spin::Short, Spin::Short, Spin::Default, Spin::Long]),
@@ -38,7 +37,7 @@ fn traffic(stream: &mut Stream) -> Traffic {
             // Shrinking may reach any number, so the allowances have to hold for all.
             _ if stream.one_in(8) => stream.mostly_small(1, Drill::MAX_COUNT),
             Flow::Rally | Flow::Heavy => 40 + stream.below(60),
-            Flow::Stream | Flow::BlockedStream | Flow::SlowLoop => 400 + stream.below(300),
+            _ => 400 + stream.below(300),
         },
     }
 }

@@ -51,6 +51,12 @@ pub(crate) enum Flow {
     BlockedStream,
     /// A stream with a loop that is slower than a worker.
     SlowLoop,
+    /// A stream of few jobs at a time.
+    NarrowStream,
+    /// A stream of jobs that are only just brief, with a loop that has time to spare.
+    SlowStream,
+    /// Very brief jobs that come together, with a lull after each burst.
+    Bursts,
     /// Many at a time, and each worth a worker of its own.
     Heavy,
 }
@@ -125,6 +131,13 @@ pub(crate) enum Node {
 
 impl Traffic {
     pub(crate) const MAX_WORKERS: usize = 4;
+}
+
+impl Flow {
+    const ALL: &[Self] = {
+        use Flow::*;
+        &[Rally, Stream, BlockedStream, SlowLoop, NarrowStream, SlowStream, Bursts, Heavy]
+    };
 }
 
 impl Drill {
