@@ -64,15 +64,15 @@ def executable(tree: Path, name: str, *cargo: str | Path) -> Path:
 
 def stress(joggle: Path, runs: int, out: str) -> list:
     """The command for a default campaign on a fresh seed and one worker, up to its first finding."""
-    scenarios = [word for name in default_scenarios(joggle) for word in ("--scenario", name)]
+    scenarios = default_scenarios(joggle)
     return [joggle, "stress", "--json", "--fail-fast", "--jobs", "1", "--runs", str(runs), "--out", out, *scenarios]
 
 
 @functools.cache
 def default_scenarios(joggle: Path) -> list[str]:
-    """Naming them gives a default campaign's runs without its recorded failures."""
+    """The options that name them, and so give a default campaign's runs without its recorded failures."""
     listed = json.loads(subprocess.check_output([joggle, "list", "scenarios", "--json"]))
-    return [scenario["name"] for scenario in listed["scenarios"] if scenario["default"]]
+    return [f"--scenario={scenario['name']}" for scenario in listed["scenarios"] if scenario["default"]]
 
 
 class Change(Protocol):
