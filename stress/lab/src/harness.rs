@@ -5,7 +5,8 @@ use crate::note::{Item, note};
 use crate::oracle::{Checked, require};
 use crate::workload::Pause;
 use joggle_baselines::alloc::{self, Mode};
-use joggle_engine::TaskId;
+use joggle_engine::{TaskId, Violation};
+use joggle_pool::StartError;
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::marker::PhantomData;
@@ -63,6 +64,12 @@ pub(crate) fn counted<R>(call: impl FnOnce() -> R) -> R {
 pub(crate) fn check_unlocked<H: LabHost>(code: &str) -> Checked {
     require!(!H::holds_lock(), "L13", "user-code-under-lock", "{code} runs under the pool's lock.");
     Ok(())
+}
+
+/// A start failed, and no fault explains that (A1).
+pub(crate) fn failed_for_nothing(error: &StartError) -> Box<Violation> {
+    let message = format!("The service did not start, though no fault was injected: {error}.");
+    Box::new(Violation::new("A1", "failed-for-nothing", message))
 }
 
 /// The threads, descriptors and bytes that the pool has at one moment.

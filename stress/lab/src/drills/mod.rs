@@ -18,7 +18,7 @@ mod plan;
 mod tour;
 mod traffic;
 
-use crate::harness::{Holdings, judge};
+use crate::harness::{Holdings, failed_for_nothing, judge};
 use crate::hosts::{Conditions, LabHost, Sim};
 use crate::oracle::{Checked, require};
 use crate::sites::Rates;
@@ -55,10 +55,7 @@ fn small(workers: usize, max_jobs: usize) -> Builder<Sim> {
 }
 
 fn started<T>(start: Result<T, StartError>) -> Checked<T> {
-    start.map_err(|error| {
-        let message = format!("The service did not start, though no fault was injected: {error}.");
-        Box::new(Violation::new("A1", "failed-for-nothing", message))
-    })
+    start.map_err(|error| failed_for_nothing(&error))
 }
 
 /// Fails unless `what` is the value that is `due`. Neither may hold an identity or an epoch, whose

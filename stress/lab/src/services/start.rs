@@ -3,7 +3,7 @@
 use super::port::Port;
 use super::side::Side;
 use super::stop::Adapter;
-use crate::harness::{Holdings, counted, judge};
+use crate::harness::{Holdings, counted, failed_for_nothing, judge};
 use crate::hosts::LabHost;
 use crate::note::note;
 use crate::oracle::{Checked, require};
@@ -80,11 +80,8 @@ impl<H: LabHost> Side<H> {
 }
 
 fn check_rolled_back(before: Holdings, after: Holdings, error: &StartError) -> Checked {
-    require!(
-        after.census.refusals > before.census.refusals,
-        "A1",
-        "failed-for-nothing",
-        "The service did not start, though no fault was injected: {error}."
-    );
+    if after.census.refusals <= before.census.refusals {
+        return Err(failed_for_nothing(error));
+    }
     after.check_same_as(before, "A1", "after a start that failed")
 }

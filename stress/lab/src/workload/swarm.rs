@@ -27,6 +27,7 @@ impl<'a, Kind: Copy + PartialEq> Swarm<'a, Kind> {
         let mut total = 0;
         while total == 0 {
             for (kind, weight) in weights.clone().filter(|entry| entry.1 > 0) {
+                // Pushed and taken back, since a branch on a random draw is often mispredicted.
                 let is_used = is_supply(kind) | !stream.one_in(3);
                 total += usize::from(weight) * usize::from(is_used);
                 kinds.push((kind, total));

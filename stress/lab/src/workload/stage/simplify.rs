@@ -1,12 +1,12 @@
 //! The ways to make a script of event loops simpler, boldest first.
 
 use super::{Build, Bytes, Exit, Manner, Op, Place, Stages, Task};
+use crate::workload::simplify::widths;
 use crate::workload::{Nth, Target};
 
 impl Stages {
     pub(crate) fn simplify(&mut self, nth: &mut Nth) -> bool {
-        let longest = self.loops.iter().map(|it| it.ops.len()).max().unwrap_or(0);
-        let mut widths = (0..=longest.max(1).ilog2()).rev().map(|bits| 1 << bits);
+        let mut widths = widths(self.loops.iter().map(|it| it.ops.len()).max().unwrap_or(0));
         (self.loops.len() > 1 && nth.remove(&mut self.loops, 1))
             || widths.any(|width| self.loops.iter_mut().any(|it| nth.remove(&mut it.ops, width)))
             || self.loops.iter_mut().any(|it| it.build.simplify(nth))
