@@ -1,13 +1,95 @@
-//! The `joggle` command.
+//! The `joggle` command. Each command has a module, with its options and a `run` that gives the exit.
+//!
+//! | Shared by the commands | Job |
+//! |---|---|
+//! | `campaign`, `values` | The options of a campaign, and how their values are read |
+//! | `console`, `progress` | Results on standard output; everything else on standard error |
+//! | `error` | Why a command could not do its work |
+//! | `scenarios` | Scenarios by name or path |
+//! | `origin` | The commit under test, and commands that start this program again |
 
-mod cli;
+mod baseline;
+mod campaign;
+mod completions;
+mod console;
+mod error;
+mod list;
+mod origin;
+mod progress;
+mod replay;
+mod report;
+mod scenarios;
+mod stress;
+mod test;
+mod values;
 
+use clap::{Parser, Subcommand};
+use error::Error;
 use joggle_baselines::alloc::Instrumented;
+use joggle_engine::Exit;
+use joggle_engine::campaign::{Mode, is_worker};
 use std::process::ExitCode;
 
 #[global_allocator]
 static ALLOCATOR: Instrumented = Instrumented;
 
+const AFTER_HELP: &str = "\
+Examples:
+  joggle stress --seed               Search for ten seconds from a fresh seed
+  joggle stress --scenario canary    See what a finding looks like
+  joggle replay RECORD               Show a recorded failure step by step
+
+Exit codes:
+  0  passed
+  1  a finding or a regression
+  2  bad usage or input
+  3  no verdict: the lab failed or was interrupted";
+
+/// A fault-injection and stress-testing lab for thread pools.
+#[derive(Debug, Parser)]
+#[command(name = "joggle", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+enum Command {
+    /// Search the pool's schedules and faults from a seed
+    #[command(after_help = stress::STRESS_HELP)]
+    Stress(stress::Options),
+    Replay(replay::Options),
+    /// Fail the 1st, 2nd, ... n-th call that can fail, once and for good
+    #[command(after_help = stress::SWEEP_HELP)]
+    Sweep(stress::Options),
+    Baseline(baseline::Options),
+    Report(report::Options),
+    List(list::Options),
+    Test(test::Options),
+    Completions(completions::Options),
+}
+
 fn main() -> ExitCode {
-    cli::main().into()
+    run().into()
+}
+
+/// Runs the command that the process's arguments name.
+fn run() -> Exit {
+    if let Some(exit) = test::assist_cargo() {
+        return exit;
+    }
+    if is_worker() {
+        return stress::work().unwrap_or_else(Error::report);
+    }
+    let ended = match Cli::parse().command {
+        Command::Stress(options) => options.run(Mode::Stress),
+        Command::Sweep(options) => options.run(Mode::Sweep),
+        Command::List(options) => options.run(),
+        Command::Baseline(options) => options.run(),
+        Command::Replay(options) => options.run(),
+        Command::Test(options) => options.run(),
+        Command::Report(options) => options.run(),
+        Command::Completions(options) => options.run(),
+    };
+    ended.unwrap_or_else(Error::report)
 }

@@ -1,6 +1,6 @@
 //! The functions that stand in for atomic instructions do what the instructions would have.
 
-#[path = "../src/cli/test/atomics.rs"]
+#[path = "../src/test/atomics.rs"]
 mod atomics;
 
 use std::sync::Mutex;

@@ -81,14 +81,16 @@ impl Topic {
                 .collect(),
             Self::Failpoints => {
                 let mut kinds: BTreeMap<_, Vec<_>> = BTreeMap::new();
-                for site in joggle_lab::catalogue().sites {
+                for site in joggle_pool_lab::catalogue().sites {
                     kinds.entry(site.name).or_default().push(site.kind);
                 }
                 kinds.iter().map(|(name, kinds)| entry(name, &kinds.join(", "))).collect()
             }
-            Self::Probes => joggle_lab::catalogue().probes.iter().map(|it| entry(it, "")).collect(),
+            Self::Probes => {
+                joggle_pool_lab::catalogue().probes.iter().map(|it| entry(it, "")).collect()
+            }
             Self::Clauses => {
-                joggle_lab::CLAUSES.iter().map(|it| entry(it.name, it.promise)).collect()
+                joggle_pool_lab::CLAUSES.iter().map(|it| entry(it.name, it.promise)).collect()
             }
         }
     }

@@ -8,7 +8,7 @@ use joggle_engine::campaign::{self, Launcher, ReplayError};
 use joggle_engine::files::FileError;
 use joggle_engine::report::{self, Replay};
 use joggle_engine::{Exit, Record};
-use joggle_lab::{HostKind, Setup};
+use joggle_pool_lab::{HostKind, Setup};
 use std::path::PathBuf;
 use std::time::Instant;
 
@@ -69,13 +69,13 @@ impl Options {
 
     fn launcher(&self, record: &Record) -> Result<Launcher, Error> {
         match (record.subject.as_str(), &self.debugger) {
-            (joggle_lab::SUBJECT, None) => {
+            (joggle_pool_lab::SUBJECT, None) => {
                 // With no exact steps, it may be a failure that only real threads have.
                 let host = if record.digest.is_some() { HostKind::Sim } else { HostKind::Native };
                 let setup = Setup { host, scenarios: joggle_scenarios::defaults() };
                 stress::launcher(&setup, self.watchdog, Default::default())
             }
-            (joggle_lab::SUBJECT, Some(_)) => {
+            (joggle_pool_lab::SUBJECT, Some(_)) => {
                 Err(self.refuse("it is of the pool, and --debugger is for marked tests"))
             }
             (test::SUBJECT, None) => Ok(test::Recorded::build(record)?.launcher()),

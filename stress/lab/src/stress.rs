@@ -6,7 +6,7 @@ use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use joggle_engine::campaign::{Campaign, Launcher, Mode};
 use joggle_engine::{Exit, Finding};
-use joggle_lab::{HostKind, SUBJECT, Setup};
+use joggle_pool_lab::{HostKind, SUBJECT, Setup};
 use joggle_scenarios::Scenario;
 use std::process::Command;
 use std::sync::Arc;
@@ -137,5 +137,5 @@ pub fn launcher(
 
 /// The whole of a worker process.
 pub fn work() -> Result<Exit, Error> {
-    joggle_lab::serve().map(|()| Exit::Passed).map_err(Error::lab)
+    joggle_pool_lab::serve().map(|()| Exit::Passed).map_err(Error::lab)
 }

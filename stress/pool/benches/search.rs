@@ -4,7 +4,7 @@ use clap::Parser;
 use joggle_baselines::alloc::Instrumented;
 use joggle_engine::campaign::is_repeated;
 use joggle_engine::{Seed, StrategyKind, Verdict};
-use joggle_lab::race::{Contender, Course};
+use joggle_pool_lab::race::{Contender, Course};
 use nix::time::ClockId;
 use serde::Serialize;
 use std::collections::BTreeMap;

@@ -2,7 +2,7 @@
 
 use super::build::Build;
 use super::marked::{MarkedTest, TestName};
-use crate::cli::Error;
+use crate::Error;
 use joggle_engine::Record;
 use joggle_engine::campaign::Launcher;
 use serde::{Deserialize, Serialize};

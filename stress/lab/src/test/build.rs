@@ -2,7 +2,7 @@
 
 use super::marked::{Binary, MarkedTest};
 use super::rustc;
-use crate::cli::Error;
+use crate::Error;
 use joggle_engine::{Digest, Exit, files};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;

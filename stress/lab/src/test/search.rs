@@ -3,8 +3,8 @@
 use super::again::Origin;
 use super::build::Build;
 use super::marked::MarkedTest;
-use crate::cli::campaign::Session;
-use crate::cli::origin;
+use crate::campaign::Session;
+use crate::origin;
 use joggle_engine::campaign::{Campaign, Launcher, Limit};
 use joggle_engine::report::{Count, shell_command};
 use joggle_engine::{Exit, Finding, Summary};

@@ -7,5 +7,5 @@ use joggle_baselines::alloc::Instrumented;
 static ALLOCATOR: Instrumented = Instrumented;
 
 fn main() -> std::io::Result<()> {
-    joggle_lab::serve()
+    joggle_pool_lab::serve()
 }
