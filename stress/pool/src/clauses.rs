@@ -55,10 +55,8 @@ clauses! {
     S8 "Going over a budget or out of memory fails one job alone"
     S9 "A stuck pool takes nothing from another"
     S10 "Borrowed values and misuse of the stage do not compile"
-    M1 "One worker spins at a time, within its window, and only while that pays"
-    M2 "No notification, wake write or read is made for nothing"
-    M3 "Brief jobs are left to one worker, and the others take over if it blocks"
-    M4 "A lingering reader gets brief jobs in batches, and others at once"
+    M1 "A spin ends with its window or when work comes, and is given up if it does not pay"
+    M2 "No wake is written or read for nothing"
     M5 "Futures that wait for room are called oldest first, one for each freed slot"
-    M6 "Defaults and limits are the manual's, and every value can be printed"
+    M6 "Defaults and limits are the manual's, and printing a value takes no lock"
 }

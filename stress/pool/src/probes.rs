@@ -47,7 +47,6 @@ probes! {
     Detached "retirement.detached",
     WorkerSpins "spin.worker",
     ReaderSpins "spin.reader",
-    Standby "spin.standby-beside-a-lead",
     WakeInTurn "wake.inside-a-turn",
     WaitTimedOut "wake.wait-timed-out",
     MailboxFull "stage.mailbox-full",

@@ -5,7 +5,7 @@
 //!
 //! | File | Checks |
 //! |---|---|
-//! | `traffic` | What steady traffic costs in spins, signals and time (M1 to M4) |
+//! | `traffic` | What steady traffic costs in spins, signals and time (M1 and M2) |
 //! | `bare` | Every answer and wake of a lifecycle, against a plain list of jobs (L, A4, M2) |
 //! | `line` | The order in which futures get a slot (M5) |
 //! | `plan`, `footprint` | The stage's sums of bytes, against the allocator's (S8) |

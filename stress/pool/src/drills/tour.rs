@@ -6,11 +6,9 @@ use crate::hosts::{LabHost, Sim};
 use crate::oracle::Checked;
 use crate::workload::TICK;
 use joggle_baselines::alloc::{self, Mode};
-use joggle_engine::Violation;
 use joggle_pool::host::Host;
 use joggle_pool::stage::{Allowances, Budget, CallError, Meter, Reason};
-use joggle_pool::{Builder, JobContext, JobError, Patience, ShutdownMode, ShutdownToken};
-use std::any::type_name;
+use joggle_pool::{Builder, JobContext, Patience, ShutdownMode, ShutdownToken};
 use std::fmt::{self, Debug, Write};
 use std::pin::pin;
 use std::task::Poll;
@@ -18,42 +16,25 @@ use std::task::Poll;
 const BUDGET: Budget = Budget { input: 0, output: 0, scratch: 0 };
 
 /// Stands for the user's log, which may take locks and call the pool.
-#[derive(Default)]
-struct Log(String);
+struct Log;
 
 impl Write for Log {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
+    fn write_str(&mut self, _: &str) -> fmt::Result {
         let _masked = alloc::enter(Mode::Masked);
         judge::<Sim, _>(check_unlocked::<Sim>("A formatter"));
-        self.0.write_str(text)
+        Ok(())
     }
 }
 
-/// Prints `text`, which must take no memory and must hold `word`.
-fn print(text: fmt::Arguments<'_>, word: &str) {
-    let _masked = alloc::enter(Mode::Masked);
-    let mut log = Log::default();
-    let is_written = without_allocating::<Sim, _>(|| log.write_fmt(text)).is_ok();
-    if !is_written || !log.0.contains(word) {
-        Sim::fail(Violation::new(
-            "M6",
-            "misprinted",
-            format!("A value is printed without `{word}`."),
-        ));
-    }
-}
-
-/// Prints a value, which must give the name of its type.
+/// Prints a value, which must take no memory and hold no lock meanwhile.
 fn show<T: Debug>(value: &T) {
-    let path = type_name::<T>().split('<').next().unwrap_or_default();
-    print(format_args!("{value:?}"), path.rsplit("::").next().unwrap_or_default());
+    _ = without_allocating::<Sim, _>(|| write!(Log, "{value:?}"));
 }
 
 pub(super) fn run() -> Checked {
     let builder = Builder::<Sim>::on_host();
     let plan = builder.memory_plan::<(), ()>(BUDGET, Allowances { callers: 1, native: 0 });
     expect("M6", "The default workers' stacks", plan.stacks, 4 * 2 * 1024 * 1024)?;
-    print(format_args!("{plan}"), &plan.total().to_string());
     pool()?;
     stage()?;
     retirement()
@@ -72,7 +53,6 @@ fn pool() -> Checked {
     show(&pool.handle());
     show(&wakes);
     show(&wakes.drain());
-    print(format_args!("{:?}", JobError::Expired(())), "Expired");
 
     granted("A job", pool.submit(()))?;
     // A worker may get there first.

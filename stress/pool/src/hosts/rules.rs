@@ -7,7 +7,6 @@ use joggle_engine::{TaskId, Violation};
 use joggle_pool::host::FdFlag;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
 
 /// Ends the run. The message is built here, where its memory cannot count against the pool.
 #[cold]
@@ -43,14 +42,6 @@ pub(super) fn check_join<H: LabHost>(thread: TaskId) {
 /// The pool yields only in a spin, which no call or answer shows.
 pub(super) fn mark_spin<H: LabHost>() {
     H::probe(if H::role().is_some() { Probe::WorkerSpins } else { Probe::ReaderSpins }.into());
-}
-
-/// A worker sleeps with a timeout only as the standby.
-#[inline]
-pub(super) fn mark_wait<H: LabHost>(timeout: Option<Duration>) {
-    if timeout.is_some() && H::role().is_some() {
-        H::probe(Probe::Standby.into());
-    }
 }
 
 /// Models Darwin, where std's mutex and condition variable allocate when they are first used.

@@ -68,7 +68,6 @@ impl Stretch {
             let Some(mut turn) = wakes.wait(None) else { continue };
             loop {
                 let had = done.len();
-                ledger(|ledger| ledger.bill.looks += 1);
                 pool.take_batch(self.in_flight, &mut done);
                 let is_between = done.len() % self.in_flight == 0;
                 if done.len() > had && (self.lull.is_none() || is_between) {
@@ -92,7 +91,6 @@ impl Stretch {
         let mut calls = (0..self.jobs).map(|number| stage.call(self.job(number)));
         let mut tasks: Vec<_> = calls.by_ref().take(self.in_flight).collect();
         let all_done = poll_fn(|_| {
-            ledger(|ledger| ledger.bill.looks += 1);
             tasks.retain_mut(|call| {
                 while poll(Pin::new(call)).is_ready() {
                     self.think(1);

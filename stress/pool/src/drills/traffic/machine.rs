@@ -12,9 +12,9 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 const LOCK: Duration = Duration::from_nanos(30);
-pub(super) const YIELD: Duration = Duration::from_nanos(500);
+const YIELD: Duration = Duration::from_nanos(500);
 /// This includes the time that a sleeper takes to wake.
-pub(super) const SYSTEM_CALL: Duration = Duration::from_micros(2);
+const SYSTEM_CALL: Duration = Duration::from_micros(2);
 
 pub(super) enum Machine {}
 
@@ -38,9 +38,7 @@ impl Host for Machine {
     fn lock<T: Send>(mutex: &Self::Mutex<T>) -> Self::Guard<'_, T> {
         ledger(Ledger::stop_spinning);
         Sim::sleep(LOCK);
-        let guard = Sim::lock(mutex);
-        ledger(Ledger::locked);
-        guard
+        Sim::lock(mutex)
     }
 
     fn condvar() -> Self::Condvar {
@@ -52,20 +50,15 @@ impl Host for Machine {
         guard: Self::Guard<'a, T>,
         timeout: Option<Duration>,
     ) -> Self::Guard<'a, T> {
-        bill(|ledger| ledger.sleep(timeout));
-        let guard = Sim::wait(condvar, guard, timeout);
-        ledger(Ledger::woke);
-        guard
+        Sim::wait(condvar, guard, timeout)
     }
 
     fn notify_one(condvar: &Self::Condvar) {
-        bill(|ledger| ledger.notify(false));
         Sim::sleep(SYSTEM_CALL);
         Sim::notify_one(condvar);
     }
 
     fn notify_all(condvar: &Self::Condvar) {
-        bill(|ledger| ledger.notify(true));
         Sim::sleep(SYSTEM_CALL);
         Sim::notify_all(condvar);
     }
@@ -108,7 +101,6 @@ impl Host for Machine {
     }
 
     fn now() -> Instant {
-        ledger(Ledger::read_clock);
         Sim::now()
     }
 

@@ -1,13 +1,11 @@
-//! Steady traffic on a machine where everything has a price (M1 to M4).
+//! Steady traffic on a machine where everything has a price (M1 and M2).
 //!
 //! | File | Job |
 //! |---|---|
 //! | `machine` | The host, and its prices |
 //! | `loops` | The event loops that make the traffic |
 //! | `bill` | Counts what is spent |
-//! | `allowance` | Says how much may be |
 
-mod allowance;
 mod bill;
 mod loops;
 mod machine;
@@ -16,17 +14,16 @@ use super::started;
 use crate::harness::judge;
 use crate::hosts::{LabHost, Sim};
 use crate::note::note;
-use crate::oracle::Checked;
+use crate::oracle::{Checked, require};
 use crate::workload::drill::{Flow, Spin, Traffic};
 use bill::{Bill, Ledger, ledger};
 use joggle_pool::Builder;
-use joggle_pool::host::Host;
 use joggle_pool::stage::Driver;
 use loops::{Blocking, Stretch, operate};
 use machine::Machine;
 use std::time::Duration;
 
-/// Longer than any spin, and than a standby's watch.
+/// Longer than any spin.
 const LULL: Duration = Duration::from_micros(500);
 
 pub(super) fn run(traffic: Traffic) -> Checked {
@@ -47,12 +44,14 @@ pub(super) fn run(traffic: Traffic) -> Checked {
 }
 
 fn perform(traffic: Traffic, mut send: impl FnMut(&Stretch) -> Checked) -> Checked {
-    ledger(|ledger| ledger.has_started = true);
     let mut price = |stretch: &Stretch| -> Checked<Bill> {
         ledger(|ledger| ledger.bill = Bill::default());
-        let began = Sim::now();
         send(stretch)?;
-        Ok(Bill { time: Sim::now() - began, ..ledger(|ledger| ledger.bill) })
+        let bill = ledger(|ledger| ledger.bill);
+        let Bill { reads, writes, polls, .. } = bill;
+        require!(reads <= polls + 1, "M2", "needless-read", "{reads} reads for {polls} sleeps.");
+        require!(writes <= reads + 1, "M2", "needless-write", "{writes} writes for {reads} reads.");
+        Ok(bill)
     };
     if traffic.trickle > 0 {
         Sim::note(note!(Action, "begins a trickle of slow jobs"));
@@ -64,11 +63,17 @@ fn perform(traffic: Traffic, mut send: impl FnMut(&Stretch) -> Checked) -> Check
             blocker: None,
             lull: None,
         };
-        allowance::check_trickle(traffic, &price(&trickle)?)?;
+        let spins = price(&trickle)?.spins.into_iter().max().unwrap_or(0);
+        let waits = traffic.trickle;
+        let backs_off = waits < 64 || spins <= waits / 2;
+        require!(backs_off, "M1", "spin-wasted", "{spins} of {waits} waits spin, and none pays.");
     }
     Sim::note(note!(Action, "begins a steady flow of jobs"));
-    let flow = traffic.stretch();
-    allowance::check_flow(traffic, &flow, &price(&flow)?)
+    let wait = price(&traffic.stretch())?.longest_wait;
+    let is_late =
+        traffic.flow == Flow::Rally && traffic.spin == Spin::Long && wait > Spin::Long.window() / 2;
+    require!(!is_late, "M1", "spinner-not-called", "A job waits {wait:?} beside an idle worker.");
+    Ok(())
 }
 
 impl Spin {

@@ -65,7 +65,6 @@ impl Host for Native {
         guard: Self::Guard<'a, T>,
         timeout: Option<Duration>,
     ) -> Self::Guard<'a, T> {
-        rules::mark_wait::<Self>(timeout);
         condvar.wait(guard, timeout, Location::caller())
     }
 

@@ -51,7 +51,6 @@ impl Host for Sim {
         guard: Self::Guard<'a, T>,
         timeout: Option<Duration>,
     ) -> Self::Guard<'a, T> {
-        rules::mark_wait::<Self>(timeout);
         condvar.wait(guard, timeout)
     }
 
