@@ -10,6 +10,10 @@ pub struct SiteId(pub usize);
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct ProbeId(pub usize);
 
+/// A position in [`Catalogue::extents`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct ExtentId(pub usize);
+
 /// One way that one place can fail. A place that can fail in two ways is listed twice.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SiteInfo {
@@ -26,6 +30,8 @@ pub struct Catalogue {
     pub sites: Vec<SiteInfo>,
     /// The hard cases.
     pub probes: Vec<String>,
+    /// The measures whose largest value is reported, such as the most threads at once.
+    pub extents: Vec<String>,
 }
 
 /// Counts in the order of a [`Catalogue`].
@@ -37,6 +43,8 @@ pub struct Coverage {
     pub fired: Vec<u64>,
     /// How often each probe was reached.
     pub probes: Vec<u64>,
+    /// The largest value of each measure.
+    pub extents: Vec<u64>,
 }
 
 impl Coverage {
@@ -47,6 +55,7 @@ impl Coverage {
             hits: vec![0; sites],
             fired: vec![0; sites],
             probes: vec![0; catalogue.probes.len()],
+            extents: vec![0; catalogue.extents.len()],
         }
     }
 
@@ -60,5 +69,10 @@ impl Coverage {
             total.resize(total.len().max(more.len()), 0);
             total.iter_mut().zip(more).for_each(|(total, more)| *total += more);
         }
+        self.extents.resize(self.extents.len().max(more.extents.len()), 0);
+        self.extents
+            .iter_mut()
+            .zip(&more.extents)
+            .for_each(|(most, &more)| *most = more.max(*most));
     }
 }

@@ -3,7 +3,7 @@
 //! A decision depends on the site and its count of passes alone, so a fault stays where it is when
 //! the schedule around it changes.
 
-use crate::catalogue::{Catalogue, Coverage, ProbeId, SiteId};
+use crate::catalogue::{Catalogue, Coverage, ExtentId, ProbeId, SiteId};
 use crate::digest::{GOLDEN, scramble};
 use crate::plan::{Fault, Faults};
 use crate::stream::{Purpose, Stream};
@@ -106,6 +106,13 @@ impl Injector {
     #[inline]
     pub fn probe(&mut self, probe: ProbeId) {
         self.coverage.probes[probe.0] += 1;
+    }
+
+    /// Notes a value of a measure, of which the largest is kept.
+    #[inline]
+    pub fn measure(&mut self, extent: ExtentId, value: u64) {
+        let most = &mut self.coverage.extents[extent.0];
+        *most = value.max(*most);
     }
 
     /// Injects nothing from now on.

@@ -8,6 +8,7 @@
 //! | A failure becomes a finding | [`shrink`], [`Record`], [`replay`], [`report`] |
 
 pub mod campaign;
+mod cap;
 mod catalogue;
 mod chooser;
 mod digest;
@@ -32,9 +33,10 @@ mod stream;
 mod subject;
 mod summary;
 mod sweep;
+mod test_result;
 mod trace;
 
-pub use catalogue::{Catalogue, Coverage, ProbeId, SiteId, SiteInfo};
+pub use catalogue::{Catalogue, Coverage, ExtentId, ProbeId, SiteId, SiteInfo};
 pub use digest::Digest;
 pub use exit::Exit;
 pub use finding::Finding;
@@ -50,4 +52,5 @@ pub use strategy::{Access, StrategyKind};
 pub use stream::{Purpose, Stream};
 pub use subject::{Detail, Effort, Run, Subject, Verdict, Violation};
 pub use summary::{Part, Summary};
+pub use test_result::{TestResult, TestVerdict};
 pub use trace::{Event, Step, StepKind, Stuck, Trace};

@@ -52,22 +52,23 @@ pub fn replay<S: Subject>(subject: &mut S, record: &Record) -> Result<Replayed, 
     let fits = record.digest == Some(run.digest);
     let unreached = unreached(&record.plan.faults, &run, subject.catalogue());
     let (mut searched, mut exact) = (0, true);
+    let mut plan = record.plan.clone();
     if run.verdict == Verdict::Passed {
-        let found: Option<Plan> = {
-            let mut search = Search::new(subject, &|_: &Violation| true);
-            let case = search.find(&workload, &record.plan, SEARCH_RUNS, true);
-            searched = search.runs() - 1;
-            case.map(|case| case.plan)
-        };
-        if let Some(plan) = found {
+        let mut search = Search::new(subject, &|_: &Violation| true);
+        let case = search.find(&workload, &plan, SEARCH_RUNS, true);
+        searched = search.runs() - 1;
+        if let Some(case) = case {
+            plan = case.plan;
             run = subject.simulate(&workload, &plan, Detail::Trace);
+        } else if let Some(verdict) = search.unjudged() {
+            run.verdict = verdict.clone();
         }
     }
     if run.verdict == Verdict::Passed && record.digest.is_none() && !subject.is_repeatable() {
         let others = (1..REAL_RUNS).map(|seed| Schedule::Seeded(Seed(seed)));
         for schedule in std::iter::once(record.plan.schedule.clone()).chain(others) {
             searched += 1;
-            let plan = Plan { schedule, faults: record.plan.faults.clone() };
+            plan = Plan { schedule, faults: record.plan.faults.clone() };
             let real = subject.run(&workload, &plan, Detail::Verdict);
             if real.verdict != Verdict::Passed {
                 (run, exact) = (real, false);
@@ -75,6 +76,10 @@ pub fn replay<S: Subject>(subject: &mut S, record: &Record) -> Result<Replayed, 
             }
         }
     }
+    if run.violation().is_some() {
+        run.trace.get_or_insert_default().notes.extend(subject.diagnose(&workload, &plan));
+    }
+    let run = run.capped();
     let mut faults = BTreeMap::new();
     fired(&run, subject.catalogue())
         .for_each(|(site, count)| *faults.entry(site.kind.clone()).or_default() += count);

@@ -6,8 +6,9 @@
 use crate::plan::{Fault, Faults, Plan, Schedule};
 use crate::seed::Seed;
 use crate::stream::{Purpose, Stream};
-use crate::subject::{Detail, Effort, Run, Subject, Violation};
+use crate::subject::{Detail, Effort, Run, Subject, Verdict, Violation};
 use std::collections::BTreeMap;
+use std::time::Instant;
 
 /// A workload with a scripted plan under which it fails.
 #[derive(Debug, Clone)]
@@ -25,13 +26,22 @@ pub struct Search<'a, S: Subject> {
     subject: &'a mut S,
     wanted: &'a dyn Fn(&Violation) -> bool,
     left: Effort,
+    deadline: Option<Instant>,
     runs: u64,
+    unjudged: Option<Verdict>,
 }
 
 impl<'a, S: Subject> Search<'a, S> {
     /// A search for the violations that `wanted` accepts.
     pub fn new(subject: &'a mut S, wanted: &'a dyn Fn(&Violation) -> bool) -> Self {
-        Self { left: subject.effort(), subject, wanted, runs: 0 }
+        let left = subject.effort();
+        let deadline = left.time.and_then(|time| Instant::now().checked_add(time));
+        Self { left, subject, wanted, deadline, runs: 0, unjudged: None }
+    }
+
+    /// The verdict of its first run that neither passed nor failed.
+    pub fn unjudged(&self) -> Option<&Verdict> {
+        self.unjudged.as_ref()
     }
 
     /// How many runs it has made.
@@ -45,6 +55,9 @@ impl<'a, S: Subject> Search<'a, S> {
         self.runs += 1;
         self.left.runs = self.left.runs.saturating_sub(1);
         self.left.steps = self.left.steps.saturating_sub(run.steps);
+        if run.verdict.why_unjudged().is_some() {
+            self.unjudged.get_or_insert_with(|| run.verdict.clone());
+        }
         run.violation().filter(|violation| (self.wanted)(violation))?;
         let Run { plan, steps, .. } = run;
         Some(Case { workload: workload.clone(), plan: plan?, steps })
@@ -80,10 +93,13 @@ impl<'a, S: Subject> Search<'a, S> {
     }
 
     fn is_spent(&self) -> bool {
-        self.left.runs == 0 || self.left.steps == 0
+        self.left.runs == 0
+            || self.left.steps == 0
+            || self.deadline.is_some_and(|end| Instant::now() >= end)
     }
 
-    /// The smallest case that the effort reaches. Each stage has the whole effort to itself.
+    /// The smallest case that the effort reaches. The stages share its time, and each has the
+    /// whole of its runs and steps.
     pub fn shrink(&mut self, mut case: Case<S::Workload>) -> Case<S::Workload> {
         for stage in [Self::simplify_workload, Self::shorten, Self::drop_faults, Self::drop_choices]
         {

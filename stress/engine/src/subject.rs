@@ -7,6 +7,7 @@ use crate::seed::Seed;
 use crate::trace::Trace;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use std::time::{Duration, Instant};
 
 /// A promise that a run broke.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -40,6 +41,30 @@ pub enum Verdict {
     Broke(Violation),
     /// The lab could not judge the run, for the reason given.
     LabFailed(String),
+    /// The run made a call that is not modelled. This ends its campaign with no verdict.
+    Unsupported {
+        /// The short cause, by which reports group tests.
+        what: String,
+        /// The whole explanation.
+        message: String,
+    },
+    /// The run passed a limit on its length, with no evidence of a livelock. This ends its
+    /// campaign with no verdict.
+    TooLong(String),
+    /// The run was abandoned at the [deadline](Subject::set_deadline). It is not counted.
+    OutOfTime,
+}
+
+impl Verdict {
+    /// Why the run neither passed nor failed, if it did neither.
+    pub fn why_unjudged(&self) -> Option<&str> {
+        match self {
+            Self::Passed | Self::Broke(_) => None,
+            Self::LabFailed(why) | Self::TooLong(why) => Some(why),
+            Self::Unsupported { message, .. } => Some(message),
+            Self::OutOfTime => Some("the time ran out before a run had ended"),
+        }
+    }
 }
 
 /// How much a run keeps. Each level includes those before it.
@@ -80,7 +105,7 @@ impl Run {
     }
 }
 
-/// How hard to search when shrinking or replaying. Counted, not timed, so that results repeat.
+/// How hard to search when shrinking or replaying.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Effort {
     /// Schedules to try on each simpler case.
@@ -92,6 +117,15 @@ pub struct Effort {
     /// How many more steps are a fair price for one choice fewer. Where steps are so fine that a
     /// trace hides most of them, it is the changes of thread that a reader has to follow.
     pub steps_per_choice: u64,
+    /// The wall time of one whole shrink or replay search, after which the best case so far is
+    /// kept. It is checked between runs. With `None`, the result is the same on any machine.
+    pub time: Option<Duration>,
+}
+
+impl Default for Effort {
+    fn default() -> Self {
+        Self { tries: 300, runs: 100_000, steps: 10_000_000, steps_per_choice: 0, time: None }
+    }
 }
 
 /// Something that the engine can search for bugs.
@@ -139,6 +173,22 @@ pub trait Subject {
 
     /// How hard to search when shrinking or replaying.
     fn effort(&self) -> Effort {
-        Effort { tries: 300, runs: 100_000, steps: 10_000_000, steps_per_choice: 0 }
+        Effort::default()
+    }
+
+    /// Sets when the campaign ends. A run that is still going then may give
+    /// [`Verdict::OutOfTime`]. There is no deadline while shrinking or replaying.
+    fn set_deadline(&mut self, _deadline: Option<Instant>) {}
+
+    /// Whether the last run showed that there is nothing to choose, so that every seed would give
+    /// the same run. The campaign then ends.
+    fn is_exhausted(&self) -> bool {
+        false
+    }
+
+    /// Sentences that help to understand a failure, for [`Trace::notes`]. It is called once for
+    /// each finding, and may make more runs.
+    fn diagnose(&mut self, _workload: &Self::Workload, _plan: &Plan) -> Vec<String> {
+        Vec::new()
     }
 }

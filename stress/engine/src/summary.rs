@@ -8,6 +8,7 @@ use crate::finding::Finding;
 use crate::seed::Seed;
 use crate::shard::Shard;
 use crate::subject::Violation;
+use crate::test_result::{TestResult, TestVerdict};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -24,7 +25,7 @@ pub struct Part {
     pub runs: u64,
     /// How many findings it had.
     pub findings: u64,
-    /// Whether it ran to its limit with nothing wrong in the lab.
+    /// Whether it ran to its limit, and every run was judged.
     pub complete: bool,
 }
 
@@ -74,10 +75,20 @@ pub struct Summary {
     pub failpoints: BTreeMap<String, u64>,
     /// For each probe, how often it was reached.
     pub probes: BTreeMap<String, u64>,
+    /// For each measure, its largest value in any run.
+    #[serde(default)]
+    pub extents: BTreeMap<String, u64>,
     /// The kinds, sites and probes whose count is 0.
     pub unreached: Vec<String>,
     /// Each cause of failure, earliest first.
     pub findings: Vec<Finding>,
+    /// How each test fared. A single campaign has an entry only if it ended as unsupported or too
+    /// long.
+    #[serde(default)]
+    pub tests: Vec<TestResult>,
+    /// Advice for the user, printed at the end of the text. Each may have several lines.
+    #[serde(default)]
+    pub hints: Vec<String>,
     /// What went wrong with the lab itself.
     pub lab_failures: Vec<String>,
     /// The HTML page, once it has been written. The other reports are beside it.
@@ -91,7 +102,7 @@ impl Summary {
     /// The `format` of every summary.
     pub const FORMAT: &str = "joggle-summary";
     /// The version that this release writes.
-    pub const VERSION: u32 = 1;
+    pub const VERSION: u32 = 2;
     /// The largest summary file.
     pub const MAX_BYTES: u64 = 256 << 20;
 
@@ -119,8 +130,11 @@ impl Summary {
             faults: BTreeMap::new(),
             failpoints: BTreeMap::new(),
             probes: BTreeMap::new(),
+            extents: BTreeMap::new(),
             unreached: Vec::new(),
             findings: Vec::new(),
+            tests: Vec::new(),
+            hints: Vec::new(),
             lab_failures: Vec::new(),
             page: None,
             parts: Vec::new(),
@@ -148,10 +162,29 @@ impl Summary {
     pub fn exit(&self) -> Exit {
         if !self.findings.is_empty() {
             Exit::Found
-        } else if self.complete && self.lab_failures.is_empty() {
+        } else if self.is_sound() && !self.tests.iter().any(TestResult::is_unjudged) {
             Exit::Passed
         } else {
             Exit::LabFailed
+        }
+    }
+
+    /// Whether it ran to its end with nothing wrong in the lab.
+    pub(crate) fn is_sound(&self) -> bool {
+        self.complete && self.lab_failures.is_empty()
+    }
+
+    /// This campaign as the result of the test `name`. It has none if it was interrupted, or the
+    /// lab failed, before anything was learned.
+    pub fn test_result(&self, name: &str) -> Option<TestResult> {
+        let result = |verdict| TestResult::new(name, self.runs, verdict);
+        let explained = |verdict, cause, message| TestResult { cause, message, ..result(verdict) };
+        match (self.findings.first(), self.tests.first().cloned()) {
+            (Some(Finding { clause, message, .. }), _) => {
+                Some(explained(TestVerdict::Failed, Some(clause.clone()), Some(message.clone())))
+            }
+            (None, Some(test)) => Some(explained(test.verdict, test.cause, test.message)),
+            (None, None) => self.is_sound().then(|| result(TestVerdict::Passed)),
         }
     }
 
@@ -171,10 +204,18 @@ impl Summary {
         for (probe, reached) in catalogue.probes.iter().zip(&coverage.probes) {
             *self.probes.entry(probe.clone()).or_default() += reached;
         }
+        self.add_extents(catalogue.extents.iter().cloned().zip(coverage.extents.iter().copied()));
         self.list_unreached();
     }
 
-    /// Adds the counts and the digest of another campaign.
+    fn add_extents(&mut self, extents: impl IntoIterator<Item = (String, u64)>) {
+        for (name, value) in extents {
+            let most = self.extents.entry(name).or_default();
+            *most = value.max(*most);
+        }
+    }
+
+    /// Adds the counts, extents and digest of another campaign, but not its findings or tests.
     pub fn add_counts(&mut self, other: Self) {
         let add = |total: &mut u64, more: u64| *total = total.saturating_add(more);
         add(&mut self.runs, other.runs);
@@ -188,6 +229,7 @@ impl Summary {
         ] {
             more.into_iter().for_each(|(name, count)| add(counts.entry(name).or_default(), count));
         }
+        self.add_extents(other.extents);
         self.repeatable &= other.repeatable;
         self.digest.merge(other.digest);
         self.cpu_seconds += other.cpu_seconds;

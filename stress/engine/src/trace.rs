@@ -88,6 +88,12 @@ pub struct Trace {
     pub steps: Vec<Step>,
     /// Who waits for what at the end.
     pub stuck: Vec<Stuck>,
+    /// Sentences that help to understand the failure.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
+    /// What the run printed.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub output: String,
 }
 
 impl Trace {

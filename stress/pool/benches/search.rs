@@ -84,10 +84,10 @@ fn take_turn(
         score.runs += 1;
         match course.run(contender, seed).verdict {
             Verdict::Passed => continue,
-            Verdict::LabFailed(why) => return Err(format!("{name}, seed {seed}: {why}")),
             Verdict::Broke(it) => {
                 *score.found.entry(format!("{} {}", it.clause, it.cause)).or_default() += 1;
             }
+            other => return Err(format!("{name}, seed {seed}: {other:?}")),
         }
         break;
     }

@@ -86,5 +86,6 @@ pub fn catalogue() -> Catalogue {
     Catalogue {
         sites: sites::all(),
         probes: probes::NAMES.iter().map(|&name| name.into()).collect(),
+        extents: Vec::new(),
     }
 }

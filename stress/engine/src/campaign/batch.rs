@@ -7,6 +7,8 @@ use crate::plan::Plan;
 use crate::seed::Seed;
 use crate::subject::{Detail, Run, Subject, Verdict};
 use crate::sweep;
+use crate::test_result::TestResult;
+use std::mem::discriminant;
 use std::time::{Duration, Instant};
 
 /// A batch reports after about this long, so that progress shows and an interrupt is heard.
@@ -30,12 +32,13 @@ pub(super) fn run<S: Subject>(
 ) -> Batch {
     let began = Instant::now();
     let deadline = time_left.and_then(|time| began.checked_add(time));
+    subject.set_deadline(deadline);
     let mut batch = Batch { done: 0, tally: Tally::default() };
     for position in range {
         let causes = batch.tally.failures.len();
         run_seed(subject, beacon, series, position, deadline, &mut batch.tally);
         batch.done += 1;
-        let mut news = !batch.tally.lab_failures.is_empty();
+        let mut news = batch.tally.is_final() || !batch.tally.lab_failures.is_empty();
         for failure in &batch.tally.failures[causes..] {
             news |= known.add_failure(failure.clone());
         }
@@ -61,10 +64,15 @@ fn run_seed<S: Subject>(
         let key = RunKey { position, variant };
         beacon.set(key);
         let run = subject.run(&workload, plan, Detail::Verdict);
-        if subject.is_repeatable() && is_repeated(seed, variant) {
+        let has_faults_to_sweep =
+            series.mode == Mode::Sweep && run.coverage.hits.iter().any(|&hits| hits > 0);
+        let is_judged = run.verdict.why_unjudged().is_none();
+        tally.exhausted =
+            is_judged && variant == 0 && !has_faults_to_sweep && subject.is_exhausted();
+        if is_judged && !tally.exhausted && subject.is_repeatable() && is_repeated(seed, variant) {
             compare(&run, &subject.run(&workload, plan, Detail::Verdict), seed, tally);
         }
-        count(&run, key, seed, tally);
+        count(subject, &run, key, seed, tally);
         run
     };
     match series.mode {
@@ -75,7 +83,7 @@ fn run_seed<S: Subject>(
             if clean.verdict == Verdict::Passed && !subject.is_repeatable() {
                 clean = subject.simulate(&workload, &sweep::clean(seed), Detail::Verdict);
                 if clean.verdict != Verdict::Passed {
-                    count(&clean, RunKey { position, variant: 0 }, seed, tally);
+                    count(subject, &clean, RunKey { position, variant: 0 }, seed, tally);
                 }
             }
             let catalogue = subject.catalogue().clone();
@@ -92,8 +100,12 @@ fn run_seed<S: Subject>(
 }
 
 fn compare(first: &Run, second: &Run, seed: Seed, tally: &mut Tally) {
+    if second.verdict == Verdict::OutOfTime {
+        return;
+    }
     tally.repeated += 1;
-    if first.digest != second.digest || first.violation().is_some() != second.violation().is_some()
+    if first.digest != second.digest
+        || discriminant(&first.verdict) != discriminant(&second.verdict)
     {
         tally
             .lab_failures
@@ -101,11 +113,8 @@ fn compare(first: &Run, second: &Run, seed: Seed, tally: &mut Tally) {
     }
 }
 
-fn count(run: &Run, key: RunKey, seed: Seed, tally: &mut Tally) {
-    tally.runs += 1;
-    tally.steps += run.steps;
-    tally.digest.absorb(run.digest);
-    tally.coverage.add(&run.coverage);
+fn count(subject: &impl Subject, run: &Run, key: RunKey, seed: Seed, tally: &mut Tally) {
+    let unjudged = || TestResult::unjudged(subject.scenario(seed), &run.verdict);
     match &run.verdict {
         Verdict::Passed => {}
         Verdict::LabFailed(why) => {
@@ -115,5 +124,17 @@ fn count(run: &Run, key: RunKey, seed: Seed, tally: &mut Tally) {
             let (violation, trace) = (violation.clone(), run.trace.clone());
             tally.add_failure(Failure { key, violation, count: 1, fatal: false, trace });
         }
+        Verdict::Unsupported { .. } | Verdict::TooLong(_) => {
+            tally.unjudged = Some((key, unjudged()));
+            return;
+        }
+        Verdict::OutOfTime => {
+            tally.out_of_time = Some(unjudged());
+            return;
+        }
     }
+    tally.runs += 1;
+    tally.steps += run.steps;
+    tally.digest.absorb(run.digest);
+    tally.coverage.add(&run.coverage);
 }

@@ -6,13 +6,39 @@ use super::protocol::RunKey;
 use memmap2::MmapRaw;
 use std::fs::File;
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
+
+/// Counts heartbeats in a process that is not a worker.
+static UNWATCHED: AtomicU64 = AtomicU64::new(0);
+/// Always points to a counter that lives as long as the process.
+static BEATS: AtomicPtr<AtomicU64> = AtomicPtr::new((&raw const UNWATCHED).cast_mut());
+
+fn counter() -> &'static AtomicU64 {
+    // SAFETY: `BEATS` only ever holds the address of a `&'static AtomicU64`.
+    unsafe { &*BEATS.load(Relaxed) }
+}
+
+/// Shows that the current run is making progress, so that its worker is not taken for hung.
+///
+/// It is async-signal-safe, costs two loads and a store, and works from any thread of a worker and
+/// from its forks.
+#[inline]
+pub fn heartbeat() {
+    // A watcher looks only for a change, so an increment that is lost in a race does no harm.
+    counter().store(heartbeats().wrapping_add(1), Relaxed);
+}
+
+/// A number that [`heartbeat`] changes, for a watchdog inside the process.
+#[inline]
+pub fn heartbeats() -> u64 {
+    counter().load(Relaxed)
+}
 
 #[repr(C)]
 struct Words {
     position: AtomicU64,
     variant: AtomicU64,
-    /// Runs begun, for whatever purpose.
+    /// Changed by [`heartbeat`].
     beats: AtomicU64,
 }
 
@@ -57,8 +83,9 @@ impl Beacon {
         RunKey { position: words.position.load(Relaxed), variant: words.variant.load(Relaxed) }
     }
 
-    pub(super) fn beat(&self) {
-        self.words().beats.store(self.beats() + 1, Relaxed);
+    /// Directs this process's heartbeats here.
+    pub(super) fn install(&'static self) {
+        BEATS.store((&raw const self.words().beats).cast_mut(), Relaxed);
     }
 
     pub(super) fn beats(&self) -> u64 {

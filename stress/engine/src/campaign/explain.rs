@@ -63,6 +63,8 @@ pub(super) fn shrink<S: Subject>(
     let Some(violation) = run.violation().filter(|violation| wanted(violation)).cloned() else {
         return describe(subject, series, failure);
     };
+    let mut trace = run.trace.unwrap_or_default();
+    trace.notes.extend(subject.diagnose(&case.workload, &case.plan));
     Ok(Explained {
         scenario: subject.scenario(series.seed_at(failure.key.position)),
         violation,
@@ -70,6 +72,6 @@ pub(super) fn shrink<S: Subject>(
         plan: case.plan,
         digest: Some(run.digest),
         steps: run.steps,
-        trace: run.trace.unwrap_or_default(),
+        trace,
     })
 }

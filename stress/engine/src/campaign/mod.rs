@@ -23,6 +23,7 @@ mod search;
 mod worker;
 
 pub use batch::is_repeated;
+pub use beacon::{heartbeat, heartbeats};
 pub use launcher::Launcher;
 pub use protocol::Mode;
 pub use recorded::ReplayError;

@@ -8,6 +8,7 @@ use crate::record::Record;
 use crate::seed::Seed;
 use crate::shard::Shard;
 use crate::subject::Violation;
+use crate::test_result::TestResult;
 use crate::trace::Trace;
 use serde::{Deserialize, Serialize};
 use std::io::{self, Write};
@@ -105,7 +106,7 @@ pub(super) struct Failure {
 }
 
 /// What some runs add up to.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub(super) struct Tally {
     pub(super) runs: u64,
     pub(super) repeated: u64,
@@ -114,9 +115,20 @@ pub(super) struct Tally {
     pub(super) coverage: Coverage,
     pub(super) failures: Vec<Failure>,
     pub(super) lab_failures: Vec<String>,
+    /// The earliest run that was unsupported or too long.
+    pub(super) unjudged: Option<(RunKey, TestResult)>,
+    /// The result to report if no run is judged, once one has been abandoned at the deadline.
+    pub(super) out_of_time: Option<TestResult>,
+    /// The subject offers no choice.
+    pub(super) exhausted: bool,
 }
 
 impl Tally {
+    /// Whether there is no use in making more runs.
+    pub(super) fn is_final(&self) -> bool {
+        self.unjudged.is_some() || self.out_of_time.is_some() || self.exhausted
+    }
+
     /// Counts a failure, and says whether its cause is new.
     pub(super) fn add_failure(&mut self, mut failure: Failure) -> bool {
         let same = |known: &&mut Failure| known.violation.same_cause(&failure.violation);

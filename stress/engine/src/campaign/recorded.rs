@@ -93,13 +93,13 @@ fn judge(
 ) -> Result<(), ReplayError> {
     match &replayed.verdict {
         Verdict::Passed => {}
-        Verdict::LabFailed(why) => return Err(ReplayError::Lab(why.clone())),
         Verdict::Broke(violation) if summary.count_again(violation, 1) => {}
         Verdict::Broke(violation) => {
             (campaign.progress)(Progress::Found(record.seed, violation));
             let finding = Finding::replayed(record, violation.clone(), replayed);
             publish(campaign, Some(record), finding, summary);
         }
+        other => return Err(ReplayError::Lab(other.why_unjudged().unwrap_or_default().to_owned())),
     }
     Ok(())
 }

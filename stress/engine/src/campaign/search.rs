@@ -7,6 +7,7 @@ use super::process::Seat;
 use super::protocol::{Batch, Failure, Hand, Ready, Request, Series, Tally};
 use super::{Campaign, Limit, Progress};
 use crate::summary::Summary;
+use crate::test_result::TestResult;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use std::collections::BTreeMap;
@@ -28,6 +29,8 @@ struct Board {
     /// Batches by their first position. A campaign that ends at its first failure counts them in
     /// order, so that its result does not depend on which worker was quicker.
     early: BTreeMap<u64, Batch>,
+    /// The first run, if it showed that the subject offers no choice.
+    only_run: Option<Tally>,
     losses: u32,
     ready: Option<Ready>,
     /// It is ending before its limit.
@@ -58,6 +61,7 @@ pub(super) fn run(campaign: &Campaign<'_>, summary: &mut Summary) -> Vec<Failure
         tally: Tally::default(),
         positions_done: 0,
         early: BTreeMap::new(),
+        only_run: None,
         losses: 0,
         ready: None,
         cut_off: false,
@@ -81,8 +85,17 @@ pub(super) fn run(campaign: &Campaign<'_>, summary: &mut Summary) -> Vec<Failure
     search.count_early(&mut search.board(), |_, _| true);
     let (cpu_after, peak_bytes) = children_usage();
 
-    let Board { mut tally, ready, cut_off, .. } =
+    let Board { mut tally, ready, cut_off, only_run, .. } =
         search.board.into_inner().unwrap_or_else(PoisonError::into_inner);
+    if let Some(only_run) = only_run {
+        // Other workers may have made the same run meanwhile. Only what went wrong in those is kept.
+        tally.failures.iter_mut().for_each(|failure| failure.count = 1);
+        let Tally { failures, lab_failures, unjudged, .. } = tally;
+        tally = Tally { failures, lab_failures, unjudged, ..only_run };
+    }
+    let unjudged = tally.unjudged.take().map(|(_, test)| test);
+    let unjudged = unjudged.or(tally.out_of_time.take().filter(|_| tally.runs == 0));
+    summary.tests.extend(unjudged.map(|test| TestResult { runs: tally.runs, ..test }));
     if let Some(ready) = ready {
         summary.repeatable = ready.repeatable;
         tally.coverage.add(&crate::Coverage::new(&ready.catalogue));
@@ -138,7 +151,9 @@ impl Search<'_> {
 
     fn deal(&self, size: u64) -> Option<Range<u64>> {
         let mut board = self.board();
-        if self.time_left() == Some(Duration::ZERO) && board.tally.runs > 0 {
+        if board.tally.is_final()
+            || (self.time_left() == Some(Duration::ZERO) && board.tally.runs > 0)
+        {
             return None;
         }
         let range = board.dealer.deal(size)?;
@@ -211,6 +226,9 @@ impl Search<'_> {
 
     fn add(&self, start: u64, batch: Batch) {
         let mut board = self.board();
+        if start == 0 && batch.done == 1 && batch.tally.exhausted {
+            board.only_run = Some(batch.tally.clone());
+        }
         board.early.insert(start, batch);
         self.count_early(&mut board, |start, done| start == done || !self.campaign.fail_fast);
     }
@@ -235,6 +253,10 @@ impl Search<'_> {
         tally.digest.merge(more.digest);
         tally.coverage.add(&more.coverage);
         tally.lab_failures.append(&mut more.lab_failures);
+        tally.unjudged =
+            tally.unjudged.take().into_iter().chain(more.unjudged).min_by_key(|(key, _)| *key);
+        tally.out_of_time = tally.out_of_time.take().or(more.out_of_time);
+        tally.exhausted |= more.exhausted;
         for failure in more.failures {
             let (seed, violation) =
                 (self.series.seed_at(failure.key.position), failure.violation.clone());

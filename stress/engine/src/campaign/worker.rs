@@ -1,6 +1,6 @@
 //! A worker's main loop.
 
-use super::beacon::Beacon;
+use super::beacon::{Beacon, heartbeat};
 use super::protocol::{BEACON_FD, Ready, Reply, Request, SOCKET_FD, Tally, WORKER_VARIABLE, send};
 use super::{batch, explain};
 use crate::catalogue::Catalogue;
@@ -16,6 +16,7 @@ use std::io::{self, BufRead, BufReader};
 use std::os::fd::{FromRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
 
 /// Whether a [`Launcher`](super::Launcher) started this process.
 pub fn is_worker() -> bool {
@@ -30,10 +31,11 @@ pub fn serve<Setup: DeserializeOwned, S: Subject>(make: impl FnOnce(Setup) -> S)
         return Err(io::Error::other("only a campaign can start a worker"));
     }
     let socket = UnixStream::from(inherit(SOCKET_FD)?);
-    let beacon = Beacon::open(&File::from(inherit(BEACON_FD)?))?;
+    let beacon = &*Box::leak(Box::new(Beacon::open(&File::from(inherit(BEACON_FD)?))?));
+    beacon.install();
     let mut lines = BufReader::new(&socket).lines();
     let Some(setup) = lines.next() else { return Ok(()) };
-    let mut subject = Watched { subject: make(serde_json::from_str(&setup?)?), beacon: &beacon };
+    let mut subject = Watched { subject: make(serde_json::from_str(&setup?)?) };
     let ready =
         Ready { catalogue: subject.catalogue().clone(), repeatable: subject.is_repeatable() };
     send(&socket, &Reply { answer: ready, spent: false })?;
@@ -41,8 +43,9 @@ pub fn serve<Setup: DeserializeOwned, S: Subject>(make: impl FnOnce(Setup) -> S)
     let mut reported = Tally::default();
     for line in lines {
         let subject = &mut subject;
+        subject.set_deadline(None);
         let answer = match serde_json::from_str(&line?)? {
-            Request::Runs(hand) => to_raw_value(&batch::run(subject, &beacon, &mut reported, hand)),
+            Request::Runs(hand) => to_raw_value(&batch::run(subject, beacon, &mut reported, hand)),
             Request::Explain(series, failure) => {
                 to_raw_value(&explain::shrink(subject, series, failure)?)
             }
@@ -67,23 +70,22 @@ fn inherit(fd: RawFd) -> io::Result<OwnedFd> {
     Ok(fd)
 }
 
-/// A subject that shows a sign of life before each run.
-struct Watched<'a, S> {
+/// A subject that gives a heartbeat before each run, and caps the text that the run hands back.
+struct Watched<S> {
     subject: S,
-    beacon: &'a Beacon,
 }
 
-impl<S: Subject> Subject for Watched<'_, S> {
+impl<S: Subject> Subject for Watched<S> {
     type Workload = S::Workload;
 
     fn run(&mut self, workload: &S::Workload, plan: &Plan, detail: Detail) -> Run {
-        self.beacon.beat();
-        self.subject.run(workload, plan, detail)
+        heartbeat();
+        self.subject.run(workload, plan, detail).capped()
     }
 
     fn simulate(&mut self, workload: &S::Workload, plan: &Plan, detail: Detail) -> Run {
-        self.beacon.beat();
-        self.subject.simulate(workload, plan, detail)
+        heartbeat();
+        self.subject.simulate(workload, plan, detail).capped()
     }
 
     fn catalogue(&self) -> &Catalogue {
@@ -116,5 +118,18 @@ impl<S: Subject> Subject for Watched<'_, S> {
 
     fn effort(&self) -> Effort {
         self.subject.effort()
+    }
+
+    fn set_deadline(&mut self, deadline: Option<Instant>) {
+        self.subject.set_deadline(deadline);
+    }
+
+    fn is_exhausted(&self) -> bool {
+        self.subject.is_exhausted()
+    }
+
+    fn diagnose(&mut self, workload: &S::Workload, plan: &Plan) -> Vec<String> {
+        heartbeat();
+        self.subject.diagnose(workload, plan)
     }
 }

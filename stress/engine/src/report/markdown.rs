@@ -1,7 +1,7 @@
 //! A summary as Markdown, for a CI job's page.
 
 use super::table::Table;
-use super::words::{Count, INEXACT, Plain};
+use super::words::{Count, INEXACT, Plain, list};
 use crate::finding::Finding;
 use crate::summary::{Part, Summary};
 use std::fmt::{self, Display, Formatter};
@@ -23,6 +23,10 @@ fn write_summary(f: &mut Formatter<'_>, summary: &Summary) -> fmt::Result {
     }
     for (label, text) in summary.figures() {
         writeln!(f, "- **{label}** {}", Inline(&text))?;
+    }
+    for (heading, tests) in summary.unjudged_groups().iter().take(MOST_PROBLEMS) {
+        let names: Vec<_> = tests.iter().map(|test| &test.name).collect();
+        writeln!(f, "- **no verdict** {}: {}", Inline(heading), Inline(&list(&names, 20)))?;
     }
     let (mut room, mut left_out) = (FINDINGS_BYTES, 0);
     for finding in &summary.findings {
@@ -49,6 +53,7 @@ fn write_summary(f: &mut Formatter<'_>, summary: &Summary) -> fmt::Result {
 fn write_finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
     writeln!(f, "\n### {}\n", Inline(&finding.name()))?;
     writeln!(f, "**What broke:** {}\n", Inline(&finding.message))?;
+    finding.trace.notes.iter().try_for_each(|note| writeln!(f, "**Note:** {}\n", Inline(note)))?;
     writeln!(f, "**Where:** {}", Inline(&finding.circumstances()))?;
     if !finding.exact {
         writeln!(f, "\n{INEXACT}")?;

@@ -10,6 +10,7 @@ use crate::files::FileError;
 use crate::finding::Finding;
 use crate::shard::Shard;
 use crate::summary::{Part, Summary};
+use crate::test_result::TestResult;
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
@@ -70,6 +71,9 @@ struct Sum {
     /// Where each of those shards was found.
     sources: BTreeMap<Shard, PathBuf>,
     findings: HashMap<(String, String), Finding>,
+    tests: BTreeMap<String, TestResult>,
+    /// Whether a shard did not run to its end, or the lab failed in it.
+    unsound: bool,
     problems: Vec<String>,
 }
 
@@ -80,7 +84,7 @@ impl Sum {
             platform: shard.platform.clone(),
             runs: shard.runs,
             findings: shard.findings.len() as u64,
-            complete: shard.complete && shard.lab_failures.is_empty(),
+            complete: shard.is_sound() && !shard.tests.iter().any(TestResult::is_unjudged),
         };
         for mut finding in shard.findings.drain(..) {
             relocate(&mut finding, &path);
@@ -104,6 +108,15 @@ impl Sum {
             self.problems.push(format!("{name} did not run to its end"));
         }
         self.problems.extend(shard.lab_failures.iter().map(|why| format!("{name}: {why}")));
+        self.unsound |= !shard.is_sound();
+        for test in shard.tests.drain(..) {
+            match self.tests.entry(test.name.clone()) {
+                Entry::Vacant(entry) => drop(entry.insert(test)),
+                Entry::Occupied(mut entry) => entry.get_mut().merge(test),
+            }
+        }
+        shard.hints.retain(|hint| !total.hints.contains(hint));
+        total.hints.append(&mut shard.hints);
         // Shards run side by side.
         total.seconds = total.seconds.max(shard.seconds);
         total.add_counts(shard);
@@ -127,7 +140,8 @@ impl Sum {
         let mut total = self.total.unwrap_or_else(nothing);
         total.parts.sort_by_key(|part| part.shard);
         let missing = missing(&total.parts, total.shard.count());
-        total.complete = missing.is_none() && total.parts.iter().all(|part| part.complete);
+        total.complete = missing.is_none() && !self.unsound;
+        total.tests = self.tests.into_values().collect();
         total.lab_failures = missing.into_iter().chain(self.problems.drain(..)).collect();
         let platforms: BTreeSet<_> = total.parts.iter().map(|part| &part.platform).collect();
         total.platform = list(&Vec::from_iter(platforms), 4);

@@ -53,7 +53,7 @@ impl<'a> Replay<'a> {
         match replayed.verdict.clone() {
             Verdict::Passed => {}
             Verdict::Broke(how) => replay.findings.push(Finding::replayed(record, how, replayed)),
-            Verdict::LabFailed(why) => replay.lab_failures.push(why),
+            other => replay.lab_failures.extend(other.why_unjudged().map(str::to_owned)),
         }
         replay
     }
@@ -101,6 +101,7 @@ impl Display for Replay<'_> {
         for finding in &self.findings {
             finding.trace.fmt(f)?;
             f.write_str(if finding.trace.steps.is_empty() { "" } else { "\n" })?;
+            finding.write_output(f)?;
             finding.write_heading(f)?;
             finding.write_timeline(f)?;
         }

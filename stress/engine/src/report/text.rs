@@ -1,8 +1,8 @@
 //! Traces, findings and summaries for a terminal. `{}` is plain text, and `{:#}` is in colour.
 
 use super::table::Table;
-use super::words::INEXACT;
 pub use super::words::Plain;
+use super::words::{Count, INEXACT};
 use crate::exit::Exit;
 use crate::finding::Finding;
 use crate::summary::Summary;
@@ -47,6 +47,7 @@ impl Display for Finding {
             Table::abridged(&self.trace).fmt(f)?;
             writeln!(f)?;
         }
+        self.write_output(f)?;
         if !self.exact {
             writeln!(f, "{INEXACT}")?;
         }
@@ -61,7 +62,18 @@ impl Display for Finding {
 impl Finding {
     pub(super) fn write_heading(&self, f: &mut Formatter<'_>) -> fmt::Result {
         Painted(BAD, format_args!("FINDING {}", Plain(&self.name()))).fmt(f)?;
-        writeln!(f, ": {}", Plain(&self.message))
+        writeln!(f, ": {}", Plain(&self.message))?;
+        self.trace.notes.iter().try_for_each(|note| writeln!(f, "note: {}", Plain(note)))
+    }
+
+    /// Each line has a margin, so that none can pass for a part of the report or a CI command.
+    pub(super) fn write_output(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        if self.trace.output.is_empty() {
+            return Ok(());
+        }
+        writeln!(f, "The run printed:")?;
+        self.trace.output.lines().try_for_each(|line| writeln!(f, "  | {}", Plain(line)))?;
+        writeln!(f)
     }
 
     pub(super) fn write_timeline(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -75,11 +87,26 @@ impl Display for Summary {
             finding.fmt(f)?;
             writeln!(f)?;
         }
+        for (heading, tests) in self.unjudged_groups() {
+            let count = Count(tests.len() as u64, "test");
+            Painted(UNSURE, format_args!("NO VERDICT on {count}: {}", Plain(&heading))).fmt(f)?;
+            writeln!(f)?;
+            for test in tests {
+                let message = test.message.as_deref().unwrap_or(test.verdict.label());
+                writeln!(f, "  - {}: {}", Plain(&test.name), Plain(message))?;
+            }
+            writeln!(f)?;
+        }
         let page = self.page.iter().map(|path| ("report", shown(path)));
         let problems = self.lab_failures.iter().map(|why| ("problem", why.clone()));
         for (label, text) in self.figures().into_iter().chain(page).chain(problems) {
             writeln!(f, "{label:<10} {}", Plain(&text))?;
         }
+        for hint in &self.hints {
+            writeln!(f)?;
+            hint.lines().try_for_each(|line| writeln!(f, "{}", Plain(line)))?;
+        }
+        f.write_str(if self.hints.is_empty() { "" } else { "\n" })?;
         Painted(verdict_style(self.exit()), self.headline()).fmt(f)?;
         writeln!(f)
     }

@@ -4,6 +4,7 @@ use crate::exit::Exit;
 use crate::finding::Finding;
 use crate::shard::Shard;
 use crate::summary::{Part, Summary};
+use crate::test_result::{TestResult, TestVerdict};
 use crate::trace::{Stuck, Trace};
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};
@@ -129,6 +130,27 @@ pub(super) fn list(names: &[impl AsRef<str>], most: usize) -> String {
     if shown.is_empty() { last } else { format!("{} and {last}", shown.join(", ")) }
 }
 
+impl TestVerdict {
+    pub(super) fn label(self) -> &'static str {
+        match self {
+            Self::Ignored => "ignored",
+            Self::Passed => "passed",
+            Self::TooLong => "too long",
+            Self::Unsupported => "unsupported",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+impl TestResult {
+    pub(super) const HEADINGS: [&str; 4] = ["Test", "Verdict", "Runs", "Cause"];
+
+    pub(super) fn cells(&self) -> [String; 4] {
+        let why = self.message.as_ref().or(self.cause.as_ref()).cloned().unwrap_or_default();
+        [self.name.clone(), self.verdict.label().to_owned(), Number(self.runs).to_string(), why]
+    }
+}
+
 impl Part {
     pub(super) const HEADINGS: [&str; 4] = ["Shard", "Platform", "Runs", "Result"];
 
@@ -151,6 +173,10 @@ impl Summary {
             Exit::Found => {
                 format!("FAILED with seed {seed}: {}", Count(self.findings.len() as u64, "finding"))
             }
+            _ if self.is_sound() => {
+                let tests = self.tests.iter().filter(|test| test.is_unjudged()).count() as u64;
+                format!("NO VERDICT with seed {seed}: {} could not be judged", Count(tests, "test"))
+            }
             _ if self.lab_failures.is_empty() => {
                 format!("NO VERDICT with seed {seed}: the campaign did not run to its end")
             }
@@ -171,6 +197,28 @@ impl Summary {
         given.join(", ")
     }
 
+    /// The tests with no verdict, under a heading for each cause, the largest group first.
+    pub(super) fn unjudged_groups(&self) -> Vec<(String, Vec<&TestResult>)> {
+        let mut groups: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for test in self.tests.iter().filter(|test| test.is_unjudged()) {
+            let cause = test.cause.as_ref().map(|cause| format!(" ({cause})")).unwrap_or_default();
+            groups.entry(format!("{}{cause}", test.verdict.label())).or_default().push(test);
+        }
+        let mut groups = Vec::from_iter(groups);
+        groups.sort_by_key(|(_, tests)| std::cmp::Reverse(tests.len()));
+        groups
+    }
+
+    /// Such as `3 passed, 1 unsupported`.
+    fn test_counts(&self) -> String {
+        use TestVerdict::{Failed, Ignored, Passed, TooLong, Unsupported};
+        let count = |verdict| self.tests.iter().filter(|test| test.verdict == verdict).count();
+        let counts = [Passed, Failed, Unsupported, TooLong, Ignored].map(|it| (count(it), it));
+        let present = counts.into_iter().filter(|(count, _)| *count > 0);
+        let words = present.map(|(count, it)| format!("{} {}", Number(count as u64), it.label()));
+        words.collect::<Vec<_>>().join(", ")
+    }
+
     /// The three tables of counts, each with the noun for a row.
     pub(super) fn coverage(&self) -> [(&'static str, &BTreeMap<String, u64>); 3] {
         [("fault kind", &self.faults), ("failpoint", &self.failpoints), ("probe", &self.probes)]
@@ -186,6 +234,8 @@ impl Summary {
             .filter(|(_, counts)| !counts.is_empty())
             .map(|(noun, counts)| reached(noun, counts))
             .collect();
+        let extents: Vec<_> =
+            self.extents.iter().map(|(name, most)| format!("{name} {}", Number(*most))).collect();
         let digest = match self.repeatable {
             true => self.digest.to_string(),
             false => "none: here a seed fixes workload and faults, not the interleaving".to_owned(),
@@ -194,10 +244,12 @@ impl Summary {
         let shards = self.parts.len() as u64;
         let mut figures = vec![
             ("shards", unless_zero(shards, format!("{} on {}", Number(shards), self.platform))),
+            ("tests", self.test_counts()),
             ("runs", self.pace()),
             ("recorded", unless_zero(self.recorded, recorded)),
             ("faults", faults.join(", ")),
             ("coverage", coverage.join(", ")),
+            ("largest", extents.join(", ")),
             ("unreached", list(&self.unreached, UNREACHED_NAMED)),
             ("digest", unless_zero(self.runs, digest)),
         ];

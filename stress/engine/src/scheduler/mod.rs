@@ -11,7 +11,7 @@ mod waiting;
 pub(crate) use tasks::Tasks;
 pub use tasks::Wait;
 
-use crate::catalogue::{Catalogue, ProbeId, SiteId};
+use crate::catalogue::{Catalogue, ExtentId, ProbeId, SiteId};
 use crate::chooser::Chooser;
 use crate::digest::Digest;
 use crate::ids::{ObjectId, TaskId};
@@ -170,6 +170,12 @@ impl Scheduler {
     #[inline]
     pub fn probe(&mut self, probe: ProbeId) {
         self.injector.probe(probe);
+    }
+
+    /// Notes a value of a measure, of which the largest is kept.
+    #[inline]
+    pub fn measure(&mut self, extent: ExtentId, value: u64) {
+        self.injector.measure(extent, value);
     }
 
     /// Begins the last phase: no faults, a fair schedule, and a budget in which all must finish.

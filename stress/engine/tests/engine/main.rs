@@ -10,5 +10,7 @@ mod samples;
 mod scheduler;
 mod shrinking;
 mod strategies;
+mod stub;
 mod support;
 mod toy;
+mod verdicts;

@@ -87,3 +87,23 @@ fn commands_follow_a_folder_that_has_moved() {
     assert!(record.starts_with(&moved) && record.is_file(), "{finding}");
     assert_eq!(shlex::split(&finding.commands[0]).unwrap(), ["replay", record.to_str().unwrap()]);
 }
+
+#[test]
+fn a_test_has_the_worst_verdict_of_any_shard_and_the_runs_of_all() {
+    use joggle_engine::{TestResult, TestVerdict::*};
+    let shard = |index, verdict, most| Summary {
+        tests: vec![TestResult::new("a", 2, Passed), TestResult::new("b", 3, verdict)],
+        hints: vec!["hint".into()],
+        extents: [("threads".into(), most)].into(),
+        ..passed(index, 2)
+    };
+    let total = merge(&[shard(1, Unsupported, 7), shard(2, Passed, 5)]);
+    assert_eq!(
+        total.tests,
+        [TestResult::new("a", 4, Passed), TestResult::new("b", 6, Unsupported)]
+    );
+    assert_eq!(
+        (total.exit(), total.hints.len(), total.extents["threads"]),
+        (Exit::LabFailed, 1, 7)
+    );
+}

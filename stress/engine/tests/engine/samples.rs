@@ -14,7 +14,13 @@ pub fn finding(text: &str) -> Finding {
         record: Some(text.into()),
         timeline: Some(format!("{text}/timeline.html").into()),
         commands: vec![text.into()],
-        trace: Trace { threads: vec![text.into()], steps: kinds.map(step).into(), stuck },
+        trace: Trace {
+            threads: vec![text.into()],
+            steps: kinds.map(step).into(),
+            stuck,
+            notes: vec![text.into()],
+            output: format!("{0}\n{0}.", text.replace(['\r', '\n'], " ")),
+        },
         ..Finding::new(Seed(u64::MAX), Violation::new(text, text, text))
     }
 }
@@ -29,6 +35,12 @@ pub fn summary(text: &str) -> Summary {
         faults: counts(),
         failpoints: counts(),
         probes: counts(),
+        extents: counts(),
+        tests: vec![TestResult {
+            cause: Some(text.into()),
+            message: Some(text.into()),
+            ..TestResult::new(text, 1, TestVerdict::Unsupported)
+        }],
         unreached: vec![text.into()],
         findings: vec![finding(text)],
         lab_failures: vec![text.into()],

@@ -1,5 +1,6 @@
 //! Campaigns over the toy, in real worker processes.
 
+use crate::stub::Behaviour;
 use crate::toy::{Bug, Op, Toy};
 use joggle_engine::campaign::{Campaign, Launcher, Limit, Mode};
 use joggle_engine::report::shell_command;
@@ -19,9 +20,17 @@ pub struct Lab {
 
 impl Lab {
     pub fn new(bug: Bug) -> Self {
+        Self::of("toy::worker", bug)
+    }
+
+    pub fn stub(behaviour: Behaviour) -> Self {
+        Self::of("stub::worker", behaviour)
+    }
+
+    fn of(worker: &str, setup: impl serde::Serialize) -> Self {
         let binary = || Command::new(std::env::current_exe().unwrap());
-        let setup = serde_json::to_value(bug).unwrap();
-        Self { launcher: Launcher::for_test(binary, "toy::worker", setup), out: folder() }
+        let setup = serde_json::to_value(setup).unwrap();
+        Self { launcher: Launcher::for_test(binary, worker, setup), out: folder() }
     }
 
     pub fn campaign(&self) -> Campaign<'_> {

@@ -81,7 +81,14 @@ impl Toy {
     pub fn new(bug: Bug) -> Self {
         let site = |name: &str, kind: &str| SiteInfo { name: name.into(), kind: kind.into() };
         let sites = vec![site("log.write", "eintr"), site("log.open", "descriptors")];
-        Self { bug, catalogue: Catalogue { sites, probes: vec!["overlap".into()] } }
+        Self {
+            bug,
+            catalogue: Catalogue {
+                sites,
+                probes: vec!["overlap".into()],
+                extents: vec!["counter".into()],
+            },
+        }
     }
 }
 
@@ -133,7 +140,7 @@ impl Subject for Toy {
     }
 
     fn effort(&self) -> Effort {
-        Effort { tries: 60, runs: 2_000, steps: 100_000, steps_per_choice: 0 }
+        Effort { tries: 60, runs: 2_000, steps: 100_000, ..Effort::default() }
     }
 
     fn run(&mut self, tasks: &Workload, plan: &Plan, detail: Detail) -> Run {
@@ -194,6 +201,7 @@ impl World {
         }
         self.counter.set(loaded + 1);
         step("stores", loaded + 1);
+        sim::with(|scheduler| scheduler.measure(ExtentId(0), loaded + 1));
         sim::with(Scheduler::end_call);
     }
 

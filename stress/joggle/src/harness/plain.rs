@@ -89,7 +89,10 @@ pub(super) fn replay(test: &'static Test, record: &Record) {
     }
     match replayed.verdict {
         Verdict::Passed => {}
-        Verdict::LabFailed(why) => panic!("joggle: {why}"),
+        Verdict::LabFailed(why)
+        | Verdict::TooLong(why)
+        | Verdict::Unsupported { message: why, .. } => panic!("joggle: {why}"),
+        Verdict::OutOfTime => unreachable!("a replay has no deadline"),
         Verdict::Broke(violation) => {
             println!("{}", replayed.trace);
             panic!("joggle: {}", violation.message);

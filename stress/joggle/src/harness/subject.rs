@@ -173,7 +173,8 @@ impl Subject for Marked {
     }
 
     fn effort(&self) -> Effort {
-        let usual = Effort { tries: 150, runs: 0, steps: SHRINK_STEPS, steps_per_choice: 50 };
+        let usual =
+            Effort { tries: 150, runs: 0, steps: SHRINK_STEPS, steps_per_choice: 50, time: None };
         match self.failure_cost {
             // Nothing has failed yet, so this is a replay's search for other schedules.
             0 => Effort { runs: 2_000, steps: 10 * SHRINK_STEPS, ..usual },

@@ -215,7 +215,7 @@ fn tell_person(run: &Run) -> ! {
         Verdict::Broke(Violation { clause, cause, message }) => {
             (1, format!("{trace}\nFINDING {clause} ({cause}): {message}"))
         }
-        Verdict::LabFailed(why) => (3, why.clone()),
+        other => (3, other.why_unjudged().unwrap_or_default().to_owned()),
     };
     kernel::say(&text);
     if code != 0 {

@@ -27,7 +27,7 @@ pub(crate) fn catalogue() -> Catalogue {
     let site = |name: &str, kind: &str| SiteInfo { name: name.into(), kind: kind.into() };
     let sites = FAULTS.iter().map(|(_, name, _)| site(name, name));
     let late = site(LATE_WAKE.1, name(Fault::Spurious));
-    Catalogue { sites: sites.chain([late]).collect(), probes: Vec::new() }
+    Catalogue { sites: sites.chain([late]).collect(), ..Catalogue::default() }
 }
 
 pub(crate) fn fault_named(name: &str) -> Option<Fault> {

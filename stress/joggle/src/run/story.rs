@@ -21,7 +21,7 @@ pub(super) fn tell(journal: &Journal, threads: &Threads, running: &[ThreadId]) -
             Stuck { thread: thread.index(), waits_for, location: place.text() }
         });
         let threads = (0..threads.all.len()).map(|index| threads.label(ThreadId::new(index)));
-        Trace { threads: threads.collect(), steps, stuck: stuck.collect() }
+        Trace { threads: threads.collect(), steps, stuck: stuck.collect(), ..Trace::default() }
     })
 }
 

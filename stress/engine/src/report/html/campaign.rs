@@ -5,6 +5,7 @@ use crate::exit::Exit;
 use crate::finding::Finding;
 use crate::report::words::{Number, Plain, reached};
 use crate::summary::{Part, Summary};
+use crate::test_result::TestResult;
 use maud::{Markup, html};
 use std::collections::BTreeMap;
 
@@ -15,6 +16,8 @@ pub fn campaign_page(summary: &Summary) -> String {
         Exit::Found => "bad",
         Exit::BadInput | Exit::LabFailed => "unsure",
     };
+    let mut tests = Vec::from_iter(&summary.tests);
+    tests.sort_by_key(|test| std::cmp::Reverse(test.verdict));
     let body = html! {
         h1 class=(mood) { (summary.headline()) }
         p .quiet { (Plain(&summary.subtitle())) }
@@ -28,17 +31,26 @@ pub fn campaign_page(summary: &Summary) -> String {
                 @if !counts.is_empty() { (bars(noun, counts)) }
             }
         }
-        @if !summary.parts.is_empty() {
-            h2 { "Shards" }
-            table .shards {
-                tr { @for heading in Part::HEADINGS { th { (heading) } } }
-                @for part in &summary.parts {
-                    tr { @for cell in part.cells() { td { (Plain(&cell)) } } }
-                }
-            }
-        }
+        (table("Tests", TestResult::HEADINGS, tests.iter().map(|test| test.cells())))
+        (table("Shards", Part::HEADINGS, summary.parts.iter().map(Part::cells)))
     };
     page(&summary.headline(), include_str!("campaign.css"), body)
+}
+
+fn table(
+    title: &str,
+    headings: [&str; 4],
+    rows: impl ExactSizeIterator<Item = [String; 4]>,
+) -> Markup {
+    html! {
+        @if rows.len() > 0 {
+            h2 { (title) }
+            table .results {
+                tr { @for heading in headings { th { (heading) } } }
+                @for row in rows { tr { @for cell in row { td { (Plain(&cell)) } } } }
+            }
+        }
+    }
 }
 
 fn card(finding: &Finding) -> Markup {

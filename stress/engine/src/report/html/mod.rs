@@ -34,10 +34,15 @@ pub fn page(title: &str, style: &'static str, body: Markup) -> String {
 fn account(finding: &Finding) -> Markup {
     html! {
         p .message { (Plain(&finding.message)) }
+        @for note in &finding.trace.notes { p { (Plain(note)) } }
         p .quiet { (Plain(&finding.circumstances())) }
         @if !finding.trace.stuck.is_empty() {
             h3 { "At the end" }
             ul { @for wait in finding.trace.waits() { li { (Plain(&wait)) } } }
+        }
+        @if !finding.trace.output.is_empty() {
+            h3 { "The run printed" }
+            pre .output { @for line in finding.trace.output.lines() { (Plain(line)) "\n" } }
         }
         @if !finding.commands.is_empty() { h3 { "To reproduce it" } }
         @if !finding.exact { p { (INEXACT) } }

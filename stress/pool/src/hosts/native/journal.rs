@@ -70,7 +70,7 @@ impl Journal {
 
     fn trace(&self, board: &Board) -> Trace {
         let threads = board.tasks.iter().map(|task| task.name.clone()).collect();
-        let mut trace = Trace { threads, steps: Vec::new(), stuck: board.stuck() };
+        let mut trace = Trace { threads, stuck: board.stuck(), ..Trace::default() };
         for (task, note, at) in &self.steps {
             trace.push(Step::new(task.index(), note, at.map(Step::place)));
         }

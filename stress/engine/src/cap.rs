@@ -1,0 +1,46 @@
+//! Limits on the text that a run hands back, so that a huge panic message makes no huge report.
+
+use crate::subject::{Run, Verdict};
+
+const MAX_NAME_BYTES: usize = 512;
+const MAX_STEP_BYTES: usize = 2 << 10;
+const MAX_MESSAGE_BYTES: usize = 8 << 10;
+const MAX_OUTPUT_BYTES: usize = 64 << 10;
+
+impl Run {
+    /// The run with the middle cut out of each overlong text. A worker does this to every run.
+    pub fn capped(mut self) -> Self {
+        match &mut self.verdict {
+            Verdict::Passed | Verdict::OutOfTime => {}
+            Verdict::LabFailed(why) | Verdict::TooLong(why) => cap(why, MAX_MESSAGE_BYTES),
+            Verdict::Broke(violation) => {
+                cap(&mut violation.cause, MAX_NAME_BYTES);
+                cap(&mut violation.message, MAX_MESSAGE_BYTES);
+            }
+            Verdict::Unsupported { what, message } => {
+                cap(what, MAX_NAME_BYTES);
+                cap(message, MAX_MESSAGE_BYTES);
+            }
+        }
+        if let Some(trace) = &mut self.trace {
+            trace.threads.iter_mut().for_each(|name| cap(name, MAX_NAME_BYTES));
+            trace.steps.iter_mut().for_each(|step| cap(&mut step.text, MAX_STEP_BYTES));
+            trace.notes.iter_mut().for_each(|note| cap(note, MAX_MESSAGE_BYTES));
+            cap(&mut trace.output, MAX_OUTPUT_BYTES);
+        }
+        self
+    }
+}
+
+/// Keeps the start and the end of `text`, within `most` bytes in all.
+fn cap(text: &mut String, most: usize) {
+    const MARKER_BYTES: usize = 64;
+    if text.len() <= most {
+        return;
+    }
+    let half = (most - MARKER_BYTES) / 2;
+    let is_boundary = |&at: &usize| text.is_char_boundary(at);
+    let start = (0..=half).rev().find(is_boundary).unwrap_or(0);
+    let end = (text.len() - half..text.len()).find(is_boundary).unwrap_or(text.len());
+    *text = format!("{} [{} bytes left out] {}", &text[..start], end - start, &text[end..]);
+}
