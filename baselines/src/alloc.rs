@@ -18,12 +18,9 @@
 //! assert_eq!(alloc::counts().live_bytes, 0);
 //! ```
 
-mod spares;
-
-pub use spares::keep_spares;
-
-use std::alloc::{GlobalAlloc, Layout};
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::OnceLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -52,6 +49,7 @@ pub struct Counts {
 }
 
 static BY_DEFAULT: AtomicBool = AtomicBool::new(false);
+static ON_EXHAUSTION: OnceLock<fn()> = OnceLock::new();
 static LIVE: AtomicUsize = AtomicUsize::new(0);
 static PEAK: AtomicUsize = AtomicUsize::new(0);
 static ALLOCATIONS: AtomicUsize = AtomicUsize::new(0);
@@ -100,6 +98,12 @@ pub fn fail_after(count: Option<usize>) {
     UNTIL_FAILURE.set(count);
 }
 
+/// Has `handler` called when the system itself is out of memory, which an injected failure or a
+/// request for a terabyte or more does not show. It must not allocate. Only the first call counts.
+pub fn on_exhaustion(handler: fn()) {
+    ON_EXHAUSTION.get_or_init(|| handler);
+}
+
 /// Whether this thread has allocated in [`Mode::Forbidden`] since it last asked.
 #[inline]
 pub fn take_forbidden() -> bool {
@@ -146,6 +150,7 @@ impl Instrumented {
         }
         let block = Self::marked(layout).map_or(std::ptr::null_mut(), obtain);
         if block.is_null() {
+            ON_EXHAUSTION.get().filter(|_| layout.size() < 1 << 40).inspect(|handler| handler());
             return block;
         }
         // SAFETY: the block is one byte longer than `layout`.
@@ -189,13 +194,13 @@ unsafe impl GlobalAlloc for Instrumented {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: a marked layout is never empty.
-        Self::allocate(layout, |marked| unsafe { spares::obtain(marked) })
+        Self::allocate(layout, |marked| unsafe { System.alloc(marked) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: a marked layout is never empty.
-        Self::allocate(layout, |marked| unsafe { spares::obtain_zeroed(marked) })
+        Self::allocate(layout, |marked| unsafe { System.alloc_zeroed(marked) })
     }
 
     #[inline]
@@ -204,7 +209,7 @@ unsafe impl GlobalAlloc for Instrumented {
         unsafe {
             let (marked, counted) = Self::inspect(block, layout);
             Self::uncount(counted);
-            spares::release(block, marked);
+            System.dealloc(block, marked);
         }
     }
 
@@ -215,7 +220,7 @@ unsafe impl GlobalAlloc for Instrumented {
         unsafe {
             let (marked, counted) = Self::inspect(block, layout);
             let wanted = Layout::from_size_align_unchecked(size, layout.align());
-            let moved = Self::allocate(wanted, |new| spares::resize(block, marked, new));
+            let moved = Self::allocate(wanted, |new| System.realloc(block, marked, new.size()));
             if !moved.is_null() {
                 Self::uncount(counted);
             }

@@ -145,7 +145,7 @@ keys! {
 keys! {
     /// A run without faults whose every answer or cost can be told beforehand.
     DrillKind {
-        /// Steady traffic on a machine where locks and system calls take time.
+        /// Steady traffic, whose spins and system calls are counted.
         Traffic "traffic",
         /// One thread that makes every call of a lifecycle with no workers.
         Bare "bare",
@@ -161,8 +161,8 @@ keys! {
 }
 
 keys! {
-    /// Something that sets one job or cleanup apart from a quick one that succeeds.
-    Quirk {
+    /// A way in which a job or cleanup differs from a quick one that succeeds.
+    Behaviour {
         /// It takes a while.
         Sleep "sleep",
         /// It ignores its token and blocks until it is released.

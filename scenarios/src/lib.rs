@@ -11,7 +11,7 @@ mod stage;
 
 pub use amount::{Percent, Span};
 pub use error::ScenarioError;
-pub use kinds::{DrillKind, FaultKind, OperationKind, Quirk, StageOperation};
+pub use kinds::{Behaviour, DrillKind, FaultKind, OperationKind, StageOperation};
 pub use scenario::Scenario;
 pub use size::Size;
 pub use stage::Stage;

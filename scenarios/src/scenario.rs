@@ -3,7 +3,7 @@
 use crate::amount::{Percent, check_weights};
 use crate::error::ScenarioError;
 use crate::keys;
-use crate::kinds::{DrillKind, FaultKind, OperationKind, Quirk};
+use crate::kinds::{Behaviour, DrillKind, FaultKind, OperationKind};
 use crate::size::Size;
 use crate::stage::Stage;
 use serde::{Deserialize, Serialize};
@@ -35,9 +35,9 @@ pub struct Scenario {
     /// Makes each run one drill, drawn by these weights, in place of every other table.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub drills: Option<BTreeMap<DrillKind, u16>>,
-    /// The share of jobs and cleanups that have each quirk.
+    /// The share of jobs and cleanups that have each behaviour.
     #[serde(default)]
-    pub work: BTreeMap<Quirk, Percent>,
+    pub work: BTreeMap<Behaviour, Percent>,
     /// How often a call that can fail in each way does, in a typical run.
     #[serde(default)]
     pub faults: BTreeMap<FaultKind, Percent>,

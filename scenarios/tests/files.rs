@@ -117,7 +117,7 @@ fn scenario() -> impl Strategy<Value = Scenario> {
         toml::from_str(&format!("clients={a}\noperations={b}\nworkers={c}\nmax_jobs={d}")).unwrap()
     });
     let operations = btree_map(select(OperationKind::ALL), 1..=u16::MAX, 1..9);
-    let work = btree_map(select(Quirk::ALL), percent(), 0..5);
+    let work = btree_map(select(Behaviour::ALL), percent(), 0..5);
     let faults = btree_map(select(FaultKind::ALL), percent(), 0..5);
     ("(?s)é.*", size, operations, work, faults).prop_map(
         |(text, size, operations, work, faults)| {

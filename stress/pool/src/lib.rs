@@ -1,70 +1,46 @@
-//! Runs Joggle's pool under the engine. This is the inside of the `joggle` command, and not stable.
+//! Tests Joggle's pool under the engine. This is the inside of the `joggle` command, and not stable.
+//!
+//! A seed becomes a finding like this. [`Lab`] draws a [`Workload`] from a scenario, and has a host
+//! run it. The workload's script belongs to one of three subjects. The subject's *driver* performs
+//! the script against the real pool and tells its *oracle* of every call, and a check that fails in
+//! the oracle ends the run with a violation.
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `workload` | What one run does, drawn from a scenario |
-//! | `hosts` | What the pool runs on |
-//! | `services` | Performs a workload on a host |
-//! | `oracle` | Judges what the pool does |
-//! | `stage` | The interpreter and the oracle for event loops |
-//! | `drills` | Runs without faults, whose answers and costs are checked exactly |
-//! | `sites`, `probes`, `clauses` | The faults, the hard cases and the promises, by name |
-//! | `subject` | All of that as the engine's `Subject` |
+//! | `services` | Subject: client threads that call the pool and the retirement service |
+//! | `stage` | Subject: event loops with actors and futures |
+//! | `drills` | Subject: runs without faults, in which every answer is known beforehand |
+//! | `script`, `harness` | What the subjects' scripts and drivers share |
+//! | [`ledger`] | The check that each job runs once and each value is dropped once, for any pool |
+//! | [`hosts`] | What the pool runs on: a simulator, or real threads |
+//! | [`catalogue`](mod@catalogue) | The clauses, fault sites and probes that reports name |
 
-mod clauses;
+pub mod catalogue;
+mod check;
 mod drills;
 mod harness;
-mod hosts;
+pub mod hosts;
+mod lab;
+pub mod ledger;
 mod note;
-mod oracle;
-mod probes;
-#[cfg(feature = "shuttle")]
-pub mod race;
+mod script;
 mod services;
-mod sites;
 mod stage;
-mod subject;
 mod workload;
 
-pub use clauses::{CLAUSES, Clause};
+pub use catalogue::{CLAUSES, Clause, catalogue};
+pub use hosts::HostKind;
+pub use lab::Lab;
+pub use note::{Item, Note};
+pub use workload::Workload;
 
-use joggle_engine::{Catalogue, campaign};
+use joggle_engine::campaign;
 use joggle_scenarios::Scenario;
 use serde::{Deserialize, Serialize};
-use std::str::FromStr;
-use std::{fmt, io};
-use subject::Lab;
+use std::io;
 
 /// What records of the pool name as their subject.
 pub const SUBJECT: &str = "pool";
-
-/// What the pool runs on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum HostKind {
-    /// Coroutines and virtual time. A seed fixes the whole run.
-    Sim,
-    /// OS threads and a real pipe. A seed fixes the workload and the faults.
-    Native,
-}
-
-impl fmt::Display for HostKind {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Sim => "sim",
-            Self::Native => "native",
-        })
-    }
-}
-
-impl FromStr for HostKind {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let is_named = |host: &Self| text.trim().eq_ignore_ascii_case(&host.to_string());
-        [Self::Sim, Self::Native].into_iter().find(is_named).ok_or("the hosts are sim and native")
-    }
-}
 
 /// What a worker process is told when it starts.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -79,13 +55,4 @@ pub struct Setup {
 #[inline] // So that the hosts are compiled only into a program that serves.
 pub fn serve() -> io::Result<()> {
     campaign::serve(|setup: Setup| Lab::new(setup.host, setup.scenarios))
-}
-
-/// Every fault site and probe.
-pub fn catalogue() -> Catalogue {
-    Catalogue {
-        sites: sites::all(),
-        probes: probes::NAMES.iter().map(|&name| name.into()).collect(),
-        extents: Vec::new(),
-    }
 }

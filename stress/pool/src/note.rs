@@ -1,12 +1,12 @@
-//! The steps of a trace. Only a run that is being shown pays for their text.
+//! The steps of a trace. Their text is formatted only for a run that is going to be shown.
 
 use joggle_engine::{Event, StepKind};
-use std::fmt;
+use std::fmt::{self, Debug};
 use std::hash::{Hash, Hasher};
 
-/// Something with a life of its own in a run, such as `job 3`.
+/// Something that a trace names, such as `job 3` or `worker 1`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Item {
+pub struct Item {
     pub(crate) noun: &'static str,
     pub(crate) number: usize,
 }
@@ -26,7 +26,7 @@ pub(crate) struct Phrase {
 }
 
 impl Phrase {
-    /// Hashes the text (FNV-1a) while compiling, so that a digest costs one word for it.
+    /// Hashes the text (FNV-1a) at compile time, so that a step adds only one word to the digest.
     pub(crate) const fn new(kind: StepKind, text: &'static str) -> Self {
         let (mut fingerprint, mut rest) = (0xcbf2_9ce4_8422_2325_u64, text.as_bytes());
         while let [byte, tail @ ..] = rest {
@@ -39,7 +39,7 @@ impl Phrase {
 
 /// One step.
 #[derive(Debug, Clone, Copy)]
-pub(crate) struct Note {
+pub struct Note {
     pub(crate) phrase: &'static Phrase,
     pub(crate) item: Option<Item>,
 }

@@ -1,22 +1,77 @@
-//! A lifecycle with no workers, beside a plain list of every job that there has been.
+//! Compares a lifecycle that has no workers with a plain list of all its jobs.
 
-use super::expect;
+use super::support::{expect, list};
+use crate::check::{Checked, require};
 use crate::harness::judge;
 use crate::hosts::{LabHost, Sim};
 use crate::note::{Item, note};
-use crate::oracle::{Checked, require};
-use crate::workload::drill::{Bare, Call};
-use crate::workload::{TICK, Ticks};
+use crate::script::{TICK, Ticks};
+use joggle_engine::Stream;
 use joggle_pool::host::Host;
 use joggle_pool::{
     Cancelled, IdError, JobError, JobId, Leftover, Lifecycle, Limits, Notify, OpenError, Outcome,
     Refusal, RunningJobCompletion, SubmitOptions,
 };
+use serde::{Deserialize, Serialize};
 use std::cell::Cell;
+use std::fmt::Debug;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Instant;
+
+/// The calls that one thread makes of a lifecycle. The limits may be out of range.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Bare {
+    pub(crate) max_workers: u32,
+    pub(crate) max_jobs: u8,
+    pub(crate) calls: Vec<Call>,
+}
+
+/// A number counts back from the newest job or guard, going round.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Call {
+    Submit { deadline: Option<Ticks> },
+    Claim,
+    Finish { back: u8, lost: bool },
+    Take(u8),
+    Cancel(u8),
+    Expire,
+    Tick,
+    Close,
+    CancelAll,
+}
+
+pub(super) fn generate(stream: &mut Stream) -> Bare {
+    // Only a long queue of jobs with deadlines shows the order of the deadlines.
+    let (submissions, has_timetable) = (*stream.pick(&[24, 24, 120]), stream.one_in(2));
+    let call = |stream: &mut Stream| {
+        let back = stream.below(8) as u8;
+        let deadline = (has_timetable || stream.one_in(4)).then(|| Ticks(stream.below(8) as u8));
+        let calls = [
+            (submissions, Call::Submit { deadline }),
+            (16, Call::Claim),
+            (16, Call::Finish { back, lost: stream.one_in(4) }),
+            (16, Call::Take(back)),
+            (16, Call::Cancel(back)),
+            (8, Call::Expire),
+            (8, Call::Tick),
+            (1, Call::Close),
+            (1, Call::CancelAll),
+        ];
+        calls[stream.weighted(calls.iter().map(|call| call.0)).unwrap_or(0)].1
+    };
+    Bare {
+        max_workers: match stream.one_in(16) {
+            true => *stream.pick(&[0, u32::MAX - 1, u32::MAX]),
+            false => 1 + stream.below(3) as u32,
+        },
+        max_jobs: if stream.one_in(32) { 0 } else { stream.mostly_small(1, 32) as u8 },
+        calls: list(40, stream, call),
+    }
+}
 
 thread_local! {
     static WAKES: Cell<usize> = const { Cell::new(0) };
@@ -24,7 +79,7 @@ thread_local! {
     static IS_FRAGILE: Cell<bool> = const { Cell::new(false) };
 }
 
-/// A job's input and its output, which is its place in the list.
+/// A job's input and its output. The number is the job's index in the model's list.
 #[derive(Debug, PartialEq)]
 struct Value(usize);
 
@@ -36,9 +91,9 @@ impl Drop for Value {
     }
 }
 
-struct Bell;
+struct CountingNotifier;
 
-impl Notify for Bell {
+impl Notify for CountingNotifier {
     fn notify(&self) {
         WAKES.set(WAKES.get() + 1);
     }
@@ -61,7 +116,7 @@ struct Job {
     deadline: Option<Instant>,
 }
 
-struct Pair {
+struct Comparison {
     guards: Vec<(usize, RunningJobCompletion<Value, Value, Sim>)>,
     real: Lifecycle<Value, Value, Sim>,
     jobs: Vec<Job>,
@@ -73,7 +128,7 @@ pub(super) fn run(bare: &Bare) -> Checked {
     WAKES.set(0);
     IS_FRAGILE.set(false);
     let (workers, slots) = (bare.max_workers as usize, usize::from(bare.max_jobs));
-    let opened = Lifecycle::open(Limits::new(workers, slots), Arc::new(Bell));
+    let opened = Lifecycle::open(Limits::new(workers, slots), Arc::new(CountingNotifier));
     let mut limits = [("max_workers", workers), ("max_jobs", slots)].into_iter();
     let wrong = limits.find(|limit| [0, u32::MAX as usize].contains(&limit.1));
     let due = wrong.map(|(limit, value)| OpenError::OutOfRange { limit, value });
@@ -81,13 +136,14 @@ pub(super) fn run(bare: &Bare) -> Checked {
     let Ok(real) = opened else { return Ok(()) };
 
     let jobs = Vec::with_capacity(bare.calls.len());
-    let mut pair = Pair { guards: Vec::new(), real, jobs, is_closed: false, is_halted: false };
+    let mut comparison =
+        Comparison { guards: Vec::new(), real, jobs, is_closed: false, is_halted: false };
     for &call in &bare.calls {
-        judge::<Sim, _>(pair.perform(call));
+        judge::<Sim, _>(comparison.perform(call));
     }
     Sim::note(note!(Action, "drops the lifecycle, and each value's destructor panics"));
     IS_FRAGILE.set(true);
-    drop(pair);
+    drop(comparison);
     Ok(())
 }
 
@@ -100,7 +156,7 @@ fn recent(back: u8, length: usize) -> Option<usize> {
     Some(length.checked_sub(1)? - usize::from(back) % length)
 }
 
-impl Pair {
+impl Comparison {
     fn perform(&mut self, call: Call) -> Checked {
         let (seen, epoch, deadline) = (self.visible(), self.real.epoch(), self.next_deadline());
         match call {

@@ -1,15 +1,50 @@
-//! What a nested value says that it holds, beside what the allocator gave it (S8).
+//! Compares a nested value's `Footprint` with what the allocator gave it (S8).
 
-use super::{granted, small, started};
+use super::support::{granted, small, started};
+use crate::check::{Checked, require};
 use crate::harness::counted;
-use crate::oracle::{Checked, require};
-use crate::workload::drill::Node;
 use joggle_baselines::alloc::{self, Mode};
+use joggle_engine::Stream;
 use joggle_pool::stage::Footprint;
+use serde::{Deserialize, Serialize};
+use std::fmt::Debug;
 use std::io;
 use std::iter::repeat_with;
 use std::path::PathBuf;
 use std::slice::Iter;
+
+/// One part of a value. A number is a length, or room for more.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Node {
+    Text(u8),
+    Path(u8),
+    Numbers(u8),
+    Error,
+    List(u8),
+    Slice(u8),
+    Option(bool),
+    Result(bool),
+    Pair,
+    Triple,
+}
+
+pub(super) fn generate(stream: &mut Stream) -> Node {
+    use Node::{Error, List, Numbers, Option, Pair, Path, Result, Slice, Text, Triple};
+    let (count, is_usual) = (stream.below(4) as u8, !stream.one_in(3));
+    *stream.pick(&[
+        Text(count),
+        Path(count),
+        Numbers(count),
+        Error,
+        List(count),
+        Slice(count),
+        Option(is_usual),
+        Result(is_usual),
+        Pair,
+        Triple,
+    ])
+}
 
 enum Value {
     Text(String),

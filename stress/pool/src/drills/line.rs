@@ -1,25 +1,49 @@
 //! Futures that wait for the one slot of a pool (M5).
 //!
-//! The worker has always finished before the next move, so it is known who has the slot.
+//! The worker finishes before each move, so the model always knows who has the slot.
 
-use super::{expect, granted, small, started, turn};
+use super::support::{expect, granted, small, started, turn};
+use crate::check::{Checked, require};
 use crate::harness::judge;
 use crate::hosts::{LabHost, Sim};
 use crate::note::{Item, note};
-use crate::oracle::{Checked, require};
-use crate::workload::drill::Move;
+use joggle_engine::Stream;
 use joggle_pool::stage::{Attachment, Call, Reason, StageHandle, Ticket};
 use joggle_pool::{CapacityEpoch, JobContext};
+use serde::{Deserialize, Serialize};
+use std::fmt::Debug;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::task::{Context, Poll, Wake, Waker};
 
-#[derive(Default)]
-struct Bell(AtomicBool);
+/// What happens around a pool with one slot. A number counts from the oldest future, going round.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Move {
+    /// A new future, which waits for a slot.
+    Join,
+    /// A new future, which does not.
+    Try,
+    /// An actor submits, or takes the job that it has.
+    Act,
+    Turn,
+    /// Every future that was woken is polled.
+    Run,
+    Drop(u8),
+}
 
-impl Wake for Bell {
+pub(super) fn generate(stream: &mut Stream) -> Move {
+    use Move::{Act, Drop, Join, Run, Try, Turn};
+    let leaves = Drop(stream.below(4) as u8);
+    *stream.pick(&[Join, Join, Join, Try, Act, Act, Turn, Turn, Turn, Run, Run, leaves])
+}
+
+#[derive(Default)]
+struct WakeFlag(AtomicBool);
+
+impl Wake for WakeFlag {
     fn wake(self: Arc<Self>) {
         self.0.store(true, Relaxed);
     }
@@ -29,9 +53,9 @@ impl Wake for Bell {
 enum State {
     New,
     Waiting,
-    Called,
+    Woken,
     Admitted,
-    /// It is kept, since a future that has ended must hold nothing up.
+    /// The future is not dropped yet, to show that it holds up no other.
     Ended,
 }
 
@@ -39,11 +63,11 @@ struct Caller {
     number: usize,
     waits: bool,
     call: Call<(), (), Sim>,
-    bell: Arc<Bell>,
+    woken: Arc<WakeFlag>,
     state: State,
 }
 
-struct Line {
+struct WaitQueue {
     callers: Vec<Caller>,
     stage: StageHandle<(), (), Sim>,
     attachment: Attachment<Sim>,
@@ -52,8 +76,8 @@ struct Line {
     ticket: Option<Ticket>,
     /// The epoch of the actor's last refusal, and whether the slot has been freed since.
     refused: Option<(CapacityEpoch, bool)>,
-    /// How many futures may yet be called: one for each freed slot, and each call not used.
-    calls_earned: usize,
+    /// How many more futures may be woken: one for each freed slot, and one for each unused wake.
+    wakes_earned: usize,
 }
 
 pub(super) fn run(moves: &[Move]) -> Checked {
@@ -62,29 +86,30 @@ pub(super) fn run(moves: &[Move]) -> Checked {
     let count = move |(), _: &JobContext<'_>| _ = counter.fetch_add(1, Relaxed);
     let (_pool, attachment, stage) = started(small(1, 1).attach(count))?;
     let (callers, ticket, refused) = (Vec::new(), None, None);
-    let mut line = Line { callers, stage, attachment, runs, ticket, refused, calls_earned: 0 };
+    let mut queue =
+        WaitQueue { callers, stage, attachment, runs, ticket, refused, wakes_earned: 0 };
     for (number, &step) in (1..).zip(moves) {
-        judge::<Sim, _>(line.perform(step, number));
+        judge::<Sim, _>(queue.perform(step, number));
     }
-    let live = line.callers.iter().filter(|caller| caller.state != State::Ended).count();
-    let due = live + usize::from(line.ticket.is_some());
-    expect("S5", "The number of waiters cut off", line.attachment.release().cancelled, due)
+    let live = queue.callers.iter().filter(|caller| caller.state != State::Ended).count();
+    let due = live + usize::from(queue.ticket.is_some());
+    expect("S5", "The number of waiters cut off", queue.attachment.release().cancelled, due)
 }
 
-impl Line {
+impl WaitQueue {
     fn perform(&mut self, step: Move, number: usize) -> Checked {
         match step {
             Move::Join | Move::Try => {
                 let (waits, call) = (step == Move::Join, self.stage.call(()));
                 let call = if waits { call } else { call.or_refuse() };
-                let bell = Arc::default();
-                self.callers.push(Caller { number, waits, call, bell, state: State::New });
+                let woken = Arc::default();
+                self.callers.push(Caller { number, waits, call, woken, state: State::New });
                 self.poll(self.callers.len() - 1)?;
             }
             Move::Act => self.act()?,
             Move::Turn => self.turn()?,
             Move::Run => (0..self.callers.len()).try_for_each(|index| {
-                if self.callers[index].bell.0.swap(false, Relaxed) {
+                if self.callers[index].woken.0.swap(false, Relaxed) {
                     self.poll(index)
                 } else {
                     Ok(())
@@ -96,7 +121,7 @@ impl Line {
                 Sim::note(note!(Action, "drops {}", caller.name()));
                 match caller.state {
                     State::Admitted => self.freed(),
-                    State::Called => self.calls_earned += 1,
+                    State::Woken => self.wakes_earned += 1,
                     _ => {}
                 }
             }
@@ -106,10 +131,10 @@ impl Line {
     }
 
     fn poll(&mut self, index: usize) -> Checked {
-        let (is_free, has_line, runs) = (self.is_free(), self.first().is_some(), self.runs());
+        let (is_free, has_queue, runs) = (self.is_free(), self.first().is_some(), self.runs());
         let caller = &mut self.callers[index];
         Sim::note(note!(Action, "polls {}", caller.name()));
-        let waker = Waker::from(Arc::clone(&caller.bell));
+        let waker = Waker::from(Arc::clone(&caller.woken));
         let polled = Pin::new(&mut caller.call).poll(&mut Context::from_waker(&waker));
         let (was, waits) = (caller.state, caller.waits);
         let got = match polled {
@@ -119,7 +144,7 @@ impl Line {
         };
         let is_right = match was {
             State::Admitted => got == State::Ended,
-            State::New if waits && has_line => got == State::Waiting,
+            State::New if waits && has_queue => got == State::Waiting,
             _ if is_free => got == State::Admitted,
             _ if waits => got == State::Waiting,
             _ => got == State::Ended,
@@ -129,9 +154,9 @@ impl Line {
         self.callers[index].state = got;
         if was == State::Admitted {
             self.freed();
-        } else if got == State::Waiting && (was == State::Called || !has_line) {
+        } else if got == State::Waiting && (was == State::Woken || !has_queue) {
             // It has just seen that no slot is free, whatever was freed before.
-            self.calls_earned = 0;
+            self.wakes_earned = 0;
         }
         Ok(())
     }
@@ -141,17 +166,17 @@ impl Line {
         turn(&mut self.attachment);
         let mut last = None;
         let waiting = self.callers.iter_mut().filter(|caller| caller.state == State::Waiting);
-        for caller in waiting.filter(|caller| caller.bell.0.load(Relaxed)) {
+        for caller in waiting.filter(|caller| caller.woken.0.load(Relaxed)) {
             let name = caller.name();
-            require!(self.calls_earned > 0, "M5", "stampede", "No slot was freed for {name}.");
-            (caller.state, last) = (State::Called, Some(caller.number));
-            self.calls_earned -= 1;
+            require!(self.wakes_earned > 0, "M5", "stampede", "No slot was freed for {name}.");
+            (caller.state, last) = (State::Woken, Some(caller.number));
+            self.wakes_earned -= 1;
         }
         let Some(first) = self.first() else { return Ok(()) };
         let is_fair = last.is_none_or(|last| last <= first);
-        require!(is_fair, "M5", "out-of-turn", "A future was called before an older one.");
-        let is_used = !self.is_free() || self.callers.iter().any(|it| it.state == State::Called);
-        require!(is_used, "S6", "room-missed", "The slot is free, and no future was called.");
+        require!(is_fair, "M5", "out-of-turn", "A future was woken before an older one.");
+        let is_used = !self.is_free() || self.callers.iter().any(|it| it.state == State::Woken);
+        require!(is_used, "S6", "room-missed", "The slot is free, and no future was woken.");
         Ok(())
     }
 
@@ -171,7 +196,7 @@ impl Line {
     }
 
     fn freed(&mut self) {
-        self.calls_earned += 1;
+        self.wakes_earned += 1;
         self.refused = self.refused.map(|(epoch, _)| (epoch, true));
     }
 

@@ -1,16 +1,44 @@
-//! A stage at its fullest, beside its memory plan (S8).
+//! Fills every budget of a stage at once, and compares the peak with its memory plan (S8).
 
-use super::{expect, granted, poll, small, started, turn};
+use super::support::{expect, granted, poll, small, started, turn};
+use crate::check::{Checked, require};
 use crate::harness::counted;
 use crate::hosts::{LabHost, Sim};
-use crate::oracle::{Checked, require};
-use crate::workload::TICK;
-use crate::workload::drill::Load;
+use crate::script::TICK;
 use joggle_baselines::alloc;
+use joggle_engine::Stream;
 use joggle_pool::ResourceError;
 use joggle_pool::host::Host;
 use joggle_pool::stage::{Allowances, Budget, MemoryPlan, Meter};
+use serde::{Deserialize, Serialize};
+use std::fmt::Debug;
 use std::task::Poll;
+
+/// A stage's settings, with its budgets in bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Load {
+    pub(crate) workers: usize,
+    pub(crate) max_jobs: usize,
+    pub(crate) callers: usize,
+    pub(crate) input: u16,
+    pub(crate) scratch: u16,
+    pub(crate) output: u16,
+}
+
+pub(super) fn generate(stream: &mut Stream) -> Load {
+    // With a budget of nothing, the records are most of the plan.
+    let mut bytes = || if stream.one_in(2) { 0 } else { stream.mostly_small(64, 8192) as u16 };
+    let (input, scratch, output) = (bytes(), bytes(), bytes());
+    Load {
+        workers: stream.mostly_small(1, 4),
+        max_jobs: stream.mostly_small(1, 300),
+        callers: stream.mostly_small(1, 140),
+        input,
+        scratch,
+        output,
+    }
+}
 
 const STACK_BYTES: usize = 256 << 10;
 
@@ -77,8 +105,8 @@ fn check_sums(plan: MemoryPlan, load: Load) -> Checked {
 fn check_peak(plan: MemoryPlan, load: Load, peak: usize) -> Checked {
     let planned = plan.heap();
     require!(peak <= planned, "S8", "over-plan", "The stage held more memory than its plan.");
-    // A slot is planned with an input and an output, and so is a caller; a table may not have
-    // doubled; and a simulated thread takes nothing. Slots that nobody can fill are not counted.
+    // A plan may fairly be three times the peak: it counts an input and an output for each slot and
+    // for each caller, and allows for tables that double. Slots that no caller fills are left out.
     let unfilled = load.max_jobs.saturating_sub(load.callers);
     let idle = load.workers.min(load.max_jobs).saturating_sub(load.callers);
     let unused = unfilled * (usize::from(load.input) + usize::from(load.output))

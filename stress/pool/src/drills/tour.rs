@@ -1,10 +1,10 @@
-//! Services with the default settings, and each value that they give printed as a log would (M6).
+//! Starts each service with the default settings, and prints every public value (M6).
 
-use super::{expect, granted, poll, started};
+use super::support::{expect, granted, poll, started};
+use crate::check::Checked;
 use crate::harness::{check_unlocked, judge, without_allocating};
 use crate::hosts::{LabHost, Sim};
-use crate::oracle::Checked;
-use crate::workload::TICK;
+use crate::script::TICK;
 use joggle_baselines::alloc::{self, Mode};
 use joggle_pool::host::Host;
 use joggle_pool::stage::{Allowances, Budget, CallError, Meter, Reason};

@@ -1,12 +1,13 @@
 //! The clauses that only a host can see broken.
 
-use super::LabHost;
-use crate::probes::Probe;
+use super::lab_host::LabHost;
+use crate::catalogue::Probe;
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{TaskId, Violation};
 use joggle_pool::host::FdFlag;
 use std::fmt;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 
 /// Ends the run. The message is built here, where its memory cannot count against the pool.
 #[cold]
@@ -17,7 +18,7 @@ pub(super) fn broken<H: LabHost>(clause: &str, cause: &str, message: impl fmt::D
 
 /// Fails if the pool has allocated, since the last check, where it must not (L14).
 #[inline]
-pub(crate) fn check_allocations<H: LabHost>() {
+pub fn check_allocations<H: LabHost>() {
     if alloc::take_forbidden() {
         broken::<H>("L14", "allocation", "The pool allocated memory after it had started.");
     }
@@ -39,16 +40,16 @@ pub(super) fn check_join<H: LabHost>(thread: TaskId) {
     }
 }
 
-/// The pool yields only in a spin, which no call or answer shows.
+/// Marks the probe for a spin. Only a host can see one, because it is the only time that the pool yields.
 pub(super) fn mark_spin<H: LabHost>() {
     H::probe(if H::role().is_some() { Probe::WorkerSpins } else { Probe::ReaderSpins }.into());
 }
 
 /// Models Darwin, where std's mutex and condition variable allocate when they are first used.
 #[derive(Default)]
-pub(super) struct Lazy(AtomicBool);
+pub(super) struct FirstUse(AtomicBool);
 
-impl Lazy {
+impl FirstUse {
     /// Whether this is the first use.
     #[inline]
     pub(super) fn touch<H: LabHost>(&self) -> bool {
@@ -65,11 +66,11 @@ impl Lazy {
     }
 }
 
-/// The one mutex that a condition variable has been used with, by a number other than 0.
+/// The number of the mutex that a condition variable was first used with, or 0 before that.
 #[derive(Default)]
-pub(super) struct Pairing(AtomicU64);
+pub(super) struct BoundMutex(AtomicU64);
 
-impl Pairing {
+impl BoundMutex {
     #[inline]
     pub(super) fn check<H: LabHost>(&self, mutex: u64) {
         if ![0, mutex].contains(&self.0.load(Relaxed)) {
@@ -81,7 +82,7 @@ impl Pairing {
 }
 
 /// The pool has decided to end the process, though no fault of a campaign is fatal (A6).
-pub(super) fn aborted<H: LabHost>(message: fmt::Arguments<'_>) -> ! {
+pub fn aborted<H: LabHost>(message: fmt::Arguments<'_>) -> ! {
     broken::<H>("A6", "abort", format_args!("The pool aborted the process: {message}."))
 }
 
@@ -113,12 +114,12 @@ pub(super) fn hang() -> Violation {
 }
 
 /// The run used up its steps in the phase without faults.
-pub(super) fn livelock() -> Violation {
+pub fn livelock() -> Violation {
     let message = "A thread keeps running and gets nowhere, with no faults and a fair schedule.";
     Violation::new("A6", "livelock", message)
 }
 
 /// A thread was lost to a panic (A3).
-pub(super) fn escaped_panic() -> Violation {
+pub fn escaped_panic() -> Violation {
     Violation::new("A3", "escaped-panic", "A panic unwound through the pool and ended a thread.")
 }

@@ -1,4 +1,4 @@
-//! Disturbs real schedules. Left alone, the kernel gives much the same few again and again.
+//! Disturbs real schedules. Left alone, the kernel repeats the same few interleavings.
 
 use joggle_engine::{Purpose, Seed, Stream};
 use std::time::{Duration, Instant};
@@ -10,7 +10,7 @@ const ONE_IN: [usize; 5] = [0, 4, 12, 40, 120];
 /// About as long as the pool's critical sections and system calls, so that a spin shifts a race.
 const LONGEST_SPIN_NANOS: usize = 20_000;
 
-pub(super) enum Nudge {
+pub(super) enum Perturbation {
     /// Wait until no other thread can run.
     Stall,
     Delay(Delay),
@@ -46,21 +46,21 @@ impl Jitter {
         Self { one_in: *stream.pick(&ONE_IN), stream }
     }
 
-    /// One for a new thread, which draws without a lock.
+    /// Makes a jitter for a new thread, so that each thread draws without a lock.
     pub(super) fn split(&mut self) -> Self {
         Self { stream: Stream::new(Seed(self.stream.word()), Purpose::Schedule), ..*self }
     }
 
-    pub(super) fn draw(&mut self) -> Option<Nudge> {
+    pub(super) fn draw(&mut self) -> Option<Perturbation> {
         if self.one_in == 0 || !self.stream.one_in(self.one_in) {
             return None;
         }
         Some(match self.stream.below(8) {
-            0 => Nudge::Delay(Delay::Nap),
-            1..4 => Nudge::Stall,
+            0 => Perturbation::Delay(Delay::Nap),
+            1..4 => Perturbation::Stall,
             _ => {
                 let nanos = self.stream.mostly_small(100, LONGEST_SPIN_NANOS);
-                Nudge::Delay(Delay::Spin(Duration::from_nanos(nanos as u64)))
+                Perturbation::Delay(Delay::Spin(Duration::from_nanos(nanos as u64)))
             }
         })
     }

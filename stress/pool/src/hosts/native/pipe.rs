@@ -1,14 +1,13 @@
-//! A real pipe, which is really filled, and which the kernel really refuses to make.
+//! A real pipe. Its faults are real too: the lab fills it, or has the kernel refuse to make it.
 
-use super::Native;
-use super::board::{Address, At, Sleep, Until};
+use super::context::{Native, ThreadContext, after, left, with_context};
+use super::readiness::{self, Readiness};
 use super::signals::Interrupt;
-use super::watch::{self, Queue, Watch};
-use super::world::{Me, after, left, me};
-use crate::hosts::lock;
+use super::table::{Address, At, Sleep, Until};
+use crate::catalogue::LabSite;
+use crate::hosts::lab_host::lock;
 use crate::hosts::rules::{self, Flags, READ_FLAGS, WRITE_FLAGS};
 use crate::note::note;
-use crate::sites::LabSite;
 use joggle_pool::host::{Errno, FdFlag, Host, Os};
 use nix::fcntl::{self, FcntlArg, OFlag, fcntl};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -17,35 +16,34 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-/// Held to make a descriptor, since the limit that refuses one is the whole process's.
+/// Held while making a descriptor, because the fault lowers the limit for the whole process.
 static OPENING: Mutex<()> = Mutex::new(());
 
-/// The standard streams use this limit up. With 0, `poll` would fail on every other thread.
-const NO_ROOM: u64 = 3;
+/// A descriptor limit that the standard streams already use up. With 0, other threads' `poll` would fail.
+const EXHAUSTED_LIMIT: u64 = 3;
 
 pub(crate) struct Fd {
-    queue: Option<Arc<Queue>>,
+    queue: Option<Arc<readiness::Queue>>,
     real: Arc<OwnedFd>,
     is_read_end: bool,
     flags: Mutex<Flags>,
-    /// Shared by the two ends. It keeps the reader out from a fill until the write that follows.
+    /// Shared by the two ends. It stops the reader draining between a fill and the pool's write.
     filling: Arc<Mutex<()>>,
 }
 
-pub(super) fn open(me: &Me) -> Result<(Fd, Fd), Errno> {
+pub(super) fn open(cx: &ThreadContext) -> Result<(Fd, Fd), Errno> {
     let _opening = lock(&OPENING);
-    if me.pending.take().is_some() {
-        return Err(
-            open_with_no_room().unwrap_or_else(|errno| me.give_up("use its descriptors up", errno))
-        );
+    if cx.pending.take().is_some() {
+        return Err(open_past_the_limit()
+            .unwrap_or_else(|errno| cx.give_up("use its descriptors up", errno)));
     }
-    let (read_end, write_end) = Os::pipe().unwrap_or_else(|errno| me.give_up("make a pipe", errno));
-    let queue = (me.world.watch.register(read_end.as_fd()))
-        .unwrap_or_else(|errno| me.give_up("make an event queue", errno));
-    resize(&write_end, me.world.pipe_capacity);
-    me.state().descriptors += 2;
+    let (read_end, write_end) = Os::pipe().unwrap_or_else(|errno| cx.give_up("make a pipe", errno));
+    let queue = (cx.run.readiness.register(read_end.as_fd()))
+        .unwrap_or_else(|errno| cx.give_up("make an event queue", errno));
+    resize(&write_end, cx.run.pipe_capacity);
+    cx.state().descriptors += 2;
     let filling = Arc::default();
-    let end = |real, is_read_end, queue: Option<Queue>| Fd {
+    let end = |real, is_read_end, queue: Option<readiness::Queue>| Fd {
         queue: queue.map(Arc::new),
         real: Arc::new(real),
         is_read_end,
@@ -56,9 +54,9 @@ pub(super) fn open(me: &Me) -> Result<(Fd, Fd), Errno> {
 }
 
 /// Gives the error with which the kernel refused.
-fn open_with_no_room() -> Result<Errno, Errno> {
+fn open_past_the_limit() -> Result<Errno, Errno> {
     let (usual, hard) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, NO_ROOM, hard)?;
+    setrlimit(Resource::RLIMIT_NOFILE, EXHAUSTED_LIMIT, hard)?;
     let refusal = Os::pipe().err();
     setrlimit(Resource::RLIMIT_NOFILE, usual, hard)?;
     refusal.ok_or(Errno::ENOTSUP)
@@ -75,8 +73,8 @@ fn resize(_: &OwnedFd, _: usize) {}
 
 impl Fd {
     /// A flag counts only when the kernel says that it is on.
-    pub(super) fn set_flag(&self, me: &Me, flag: FdFlag) -> Result<(), Errno> {
-        me.pending.take().map_or(Ok(()), Err)?;
+    pub(super) fn set_flag(&self, cx: &ThreadContext, flag: FdFlag) -> Result<(), Errno> {
+        cx.pending.take().map_or(Ok(()), Err)?;
         Os::set_flag(&self.real, flag)?;
         let has = |query, bit| Ok::<_, Errno>(fcntl(&self.real, query)? & bit != 0);
         let is_on = match flag {
@@ -91,47 +89,52 @@ impl Fd {
     }
 
     /// The start of every call: its checks, its scheduling point and the fault of its failpoint.
-    fn enter(&self, me: &Me) -> Result<(), Errno> {
-        let fault = me.pending.take();
+    fn enter(&self, cx: &ThreadContext) -> Result<(), Errno> {
+        let fault = cx.pending.take();
         rules::check_unlocked::<Native>("uses the pipe");
         let (name, needed) =
             if self.is_read_end { ("read", READ_FLAGS) } else { ("write", WRITE_FLAGS) };
         let flags = *lock(&self.flags);
         flags.require::<Native>(name, needed);
-        me.point();
+        cx.point();
         fault.map_or(Ok(()), Err)
     }
 
-    pub(super) fn read(&self, me: &Me, buffer: &mut [u8], at: At) -> Result<usize, Errno> {
-        self.enter(me)?;
+    pub(super) fn read(
+        &self,
+        cx: &ThreadContext,
+        buffer: &mut [u8],
+        at: At,
+    ) -> Result<usize, Errno> {
+        self.enter(cx)?;
         let filling = lock(&self.filling);
         let result = Os::read(&self.real, buffer);
         drop(filling);
         match result {
-            Ok(_) => me.step(note!(Primitive, "reads the pipe"), at),
-            Err(_) => me.step(note!(Primitive, "finds the pipe empty"), at),
+            Ok(_) => cx.step(note!(Primitive, "reads the pipe"), at),
+            Err(_) => cx.step(note!(Primitive, "finds the pipe empty"), at),
         }
         result
     }
 
-    pub(super) fn write(&self, me: &Me, bytes: &[u8], at: At) -> Result<usize, Errno> {
-        self.enter(me)?;
-        let mut state = me.state();
-        if state.swallow_wake && state.board.is_slept_on(self.pipe()) {
+    pub(super) fn write(&self, cx: &ThreadContext, bytes: &[u8], at: At) -> Result<usize, Errno> {
+        self.enter(cx)?;
+        let mut state = cx.state();
+        if state.swallow_wake && state.table.is_slept_on(self.pipe()) {
             state.swallow_wake = false;
             let step = note!(Fault, "writes a wake, and the host swallows it");
-            state.journal.step(me.task, step, Some(at));
+            state.recorder.step(cx.task, step, Some(at));
             return Ok(bytes.len());
         }
         drop(state);
-        let is_full = me.fires(LabSite::FullPipe);
+        let is_full = cx.fires(LabSite::FullPipe);
         // The step comes first, or the reader's could be ahead of it in the trace.
-        me.step(note!(Primitive, "writes a wake"), at);
+        cx.step(note!(Primitive, "writes a wake"), at);
         let filling = is_full.then(|| self.fill());
         let result = Os::write(&self.real, bytes);
         drop(filling);
         if result == Err(Errno::EAGAIN) {
-            me.step(note!(Primitive, "gets EAGAIN"), at);
+            cx.step(note!(Primitive, "gets EAGAIN"), at);
         }
         result
     }
@@ -146,47 +149,53 @@ impl Fd {
         filling
     }
 
-    pub(super) fn poll(&self, me: &Me, timeout: Option<Duration>, at: At) -> Result<bool, Errno> {
+    pub(super) fn poll(
+        &self,
+        cx: &ThreadContext,
+        timeout: Option<Duration>,
+        at: At,
+    ) -> Result<bool, Errno> {
         let timer = after(timeout);
-        let entered = self.enter(me);
-        if entered.is_ok() && me.fires(LabSite::EmptyWake) {
+        let entered = self.enter(cx);
+        if entered.is_ok() && cx.fires(LabSite::EmptyWake) {
             return Ok(true);
         }
-        // Taking an edge leaves nothing for the board to see. So the thread sleeps on the queue's
-        // own descriptor, and takes the event only when the board knows that it is awake.
-        let edges = self.queue.as_ref().filter(|_| me.world.watch == Watch::Edge);
+        // Once an edge-triggered event is consumed, the table cannot see that the thread was woken.
+        // So the thread polls the queue's descriptor, and consumes the event when marked as running.
+        let edges = self.queue.as_ref().filter(|_| cx.run.readiness == Readiness::Edge);
         let fd: Arc<dyn AsFd + Send + Sync> = match edges {
             Some(queue) => queue.clone(),
             None => self.real.clone(),
         };
         let wait = || match (&self.queue, edges) {
-            (_, Some(queue)) => watch::peek(queue, left(timer)),
+            (_, Some(queue)) => readiness::peek(queue, left(timer)),
             (Some(queue), None) => queue.wait(left(timer)),
             (None, None) => Os::poll(&self.real, left(timer)),
         };
         let interrupt = entered.is_err().then(|| Interrupt::within(left(timer)));
         let until = Until::Readable { pipe: self.pipe(), fd: Arc::clone(&fd), interrupt };
-        me.step(me.world.watch.note(), at);
+        cx.step(cx.run.readiness.note(), at);
         let sleep = Sleep { what: "the wake descriptor", until, timer, at: Some(at) };
-        let result = me.sleep_in(sleep, || {
+        let result = cx.sleep_in(sleep, || {
             loop {
                 let result = wait();
-                // A stray signal, say, is no reason that the board could see.
-                if timer.is_some() || interrupt.is_some() || watch::is_readable(fd.as_fd()) {
+                // The table cannot see a stray signal, so that must not end the wait.
+                if timer.is_some() || interrupt.is_some() || readiness::is_readable(fd.as_fd()) {
                     break result;
                 }
             }
         });
         if result == Err(Errno::EINTR) {
-            me.step(note!(Primitive, "is woken by a signal"), at);
+            cx.step(note!(Primitive, "is woken by a signal"), at);
         }
-        // The fault stands even if the pipe was ready before the signal could come.
-        let is_ready = entered.and(result)?;
+        // If the pipe was ready before the signal came, the call fails as Darwin's `poll` can.
+        let is_ready =
+            result.and_then(|is_ready| entered.map(|()| is_ready).or(Err(Errno::EAGAIN)))?;
         edges.filter(|_| is_ready).map_or(Ok(is_ready), |queue| queue.wait(Some(Duration::ZERO)))
     }
 
     pub(super) fn is_readable(&self) -> bool {
-        watch::is_readable(self.real.as_fd())
+        readiness::is_readable(self.real.as_fd())
     }
 
     fn pipe(&self) -> Address {
@@ -196,6 +205,6 @@ impl Fd {
 
 impl Drop for Fd {
     fn drop(&mut self) {
-        me(|me| me.state().descriptors -= 1);
+        with_context(|cx| cx.state().descriptors -= 1);
     }
 }

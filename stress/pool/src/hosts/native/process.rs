@@ -1,9 +1,10 @@
 //! Asks the kernel what the process holds after a run, since the host's own counts would miss a
-//! thread or a descriptor that was had some other way.
+//! thread or a descriptor that the pool got without going through the host.
 
-use crate::hosts::lock;
+use crate::hosts::lab_host::lock;
 use joggle_baselines::gate::Probe;
 use joggle_engine::Violation;
+use std::fmt::Debug;
 use std::sync::Mutex;
 use std::time::Duration;
 
@@ -14,12 +15,12 @@ const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 const LOOKS: u32 = if cfg!(test) { 50 } else { 210 };
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Holdings {
+pub(super) struct ProcessResources {
     threads: u64,
     descriptors: u64,
 }
 
-impl Holdings {
+impl ProcessResources {
     fn now() -> Result<Self, String> {
         let sample =
             Probe::new().and_then(|mut probe| probe.sample()).map_err(|it| it.to_string())?;
@@ -28,7 +29,7 @@ impl Holdings {
 
     /// What the process held before its first run. No run follows one that leaked.
     pub(super) fn usual() -> Result<Self, String> {
-        static USUAL: Mutex<Option<Holdings>> = Mutex::new(None);
+        static USUAL: Mutex<Option<ProcessResources>> = Mutex::new(None);
         let mut usual = lock(&USUAL);
         let holdings = usual.map_or_else(Self::now, Ok)?;
         Ok(*usual.insert(holdings))

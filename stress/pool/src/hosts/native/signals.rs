@@ -4,6 +4,7 @@ use joggle_pool::host::Errno;
 use nix::sys::pthread::{Pthread, pthread_kill, pthread_self};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use std::ffi::c_int;
+use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 /// Ignored by default, and passed over in silence by debuggers.
@@ -23,7 +24,7 @@ pub(super) fn prepare() -> Result<(), Errno> {
     SigSet::from(SIGNAL).thread_unblock()
 }
 
-/// A sleeper's order for a signal. It is on the board only while that thread is alive.
+/// A sleeping thread's request for a signal. It is in the table only while that thread is alive.
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Interrupt {
     /// A `Pthread`, which is not `Send` on every platform.
@@ -33,8 +34,8 @@ pub(super) struct Interrupt {
 
 #[allow(clippy::unnecessary_cast, reason = "`pthread_t` is `usize` only on Darwin")]
 impl Interrupt {
-    /// For the calling thread, part of the way through its timeout. That shows a caller which
-    /// starts the timeout again.
+    /// Asks for a signal halfway through the calling thread's timeout. A caller that then restarts
+    /// its timeout wakes late, which the oracle sees.
     pub(super) fn within(timeout: Option<Duration>) -> Self {
         let delay = (timeout.unwrap_or_default() / 2).min(Duration::from_secs(1));
         Self { thread: pthread_self() as usize, due: Instant::now() + delay }

@@ -1,12 +1,11 @@
-//! The operating system's locks and condition variables, with their waits written on the board.
+//! The operating system's locks and condition variables, with their waits recorded in the table.
 
-use super::Native;
-use super::board::{Address, At, Sleep, Status, Until};
-use super::world::{Me, after, left, me, unless_over};
-use crate::hosts::rules::{self, Lazy, Pairing};
+use super::context::{Native, ThreadContext, after, left, unless_over, with_context};
+use super::table::{Address, At, Sleep, Status, Until};
+use crate::catalogue::LabSite;
+use crate::hosts::lab_host::CLOCK_JUMP;
+use crate::hosts::rules::{self, BoundMutex, FirstUse};
 use crate::note::note;
-use crate::sites::LabSite;
-use crate::workload::TICK;
 use joggle_pool::host::{Host, Os};
 use std::ops::{Deref, DerefMut};
 use std::sync::{self, MutexGuard, TryLockError};
@@ -14,41 +13,41 @@ use std::time::{Duration, Instant};
 
 pub(crate) struct Mutex<T> {
     real: sync::Mutex<T>,
-    lazy: Lazy,
+    first_use: FirstUse,
 }
 
 impl<T: Send> Mutex<T> {
     pub(super) fn new(value: T) -> Self {
-        Self { real: Os::mutex(value), lazy: Lazy::default() }
+        Self { real: Os::mutex(value), first_use: FirstUse::default() }
     }
 
     pub(super) fn lock(&self, at: At) -> Guard<'_, T> {
-        // A first use is its maker's, before anybody else can see it.
-        if self.lazy.touch::<Native>() {
-            return me(|me| self.acquire(me, at));
+        // The first use is by the thread that made the lock, before any other can reach it.
+        if self.first_use.touch::<Native>() {
+            return with_context(|cx| self.acquire(cx, at));
         }
-        me(|me| {
-            if me.fires(LabSite::ClockJump) {
-                std::thread::sleep(TICK);
+        with_context(|cx| {
+            if cx.fires(LabSite::ClockJump) {
+                std::thread::sleep(CLOCK_JUMP);
             }
-            me.point();
-            let guard = self.acquire(me, at);
-            me.step(note!(Primitive, "locks"), at);
+            cx.point();
+            let guard = self.acquire(cx, at);
+            cx.step(note!(Primitive, "locks"), at);
             guard
         })
     }
 
-    fn acquire(&self, me: &Me, at: At) -> Guard<'_, T> {
+    fn acquire(&self, cx: &ThreadContext, at: At) -> Guard<'_, T> {
         let real = match self.real.try_lock() {
             Ok(real) => real,
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
             Err(TryLockError::WouldBlock) => {
                 let until = Until::Unlocked(Address::of(self));
                 let sleep = Sleep { what: "a lock", until, timer: None, at: Some(at) };
-                me.sleep_in(sleep, || Os::lock(&self.real))
+                cx.sleep_in(sleep, || Os::lock(&self.real))
             }
         };
-        me.locks.borrow_mut().push(Address::of(self));
+        cx.locks.borrow_mut().push(Address::of(self));
         Guard { real, mutex: self }
     }
 }
@@ -79,20 +78,24 @@ impl<T> Drop for Guard<'_, T> {
 }
 
 fn released(lock: Address) {
-    me(|me| me.locks.borrow_mut().retain(|&held| held != lock));
+    with_context(|cx| cx.locks.borrow_mut().retain(|&held| held != lock));
 }
 
-/// The real wait is made with the board's lock in place of the pool's. A thread is then in it
-/// exactly when the board says so, and a notification that the board counts must wake somebody.
+/// The real wait uses the table's lock in place of the pool's. A thread is then waiting exactly when
+/// the table says so, and every notification that the table counts does wake a thread.
 pub(crate) struct Condvar {
     real: sync::Condvar,
-    lazy: Lazy,
-    pairing: Pairing,
+    first_use: FirstUse,
+    bound_mutex: BoundMutex,
 }
 
 impl Condvar {
     pub(super) fn new() -> Self {
-        Self { real: Os::condvar(), lazy: Lazy::default(), pairing: Pairing::default() }
+        Self {
+            real: Os::condvar(),
+            first_use: FirstUse::default(),
+            bound_mutex: BoundMutex::default(),
+        }
     }
 
     pub(super) fn wait<'a, T: Send>(
@@ -102,38 +105,40 @@ impl Condvar {
         at: At,
     ) -> Guard<'a, T> {
         let (mutex, mut guard) = (guard.mutex, Some(guard));
-        self.lazy.touch::<Native>();
-        self.pairing.check::<Native>(Address::of(mutex).into());
-        me(|me| {
-            self.sleep(me, &mut || guard = None, after(timeout), at);
-            let guard = mutex.acquire(me, at);
-            me.step(note!(Primitive, "wakes"), at);
+        self.first_use.touch::<Native>();
+        self.bound_mutex.check::<Native>(Address::of(mutex).into());
+        with_context(|cx| {
+            self.sleep(cx, &mut || guard = None, after(timeout), at);
+            let guard = mutex.acquire(cx, at);
+            cx.step(note!(Primitive, "wakes"), at);
             guard
         })
     }
 
-    fn sleep(&self, me: &Me, unlock: &mut dyn FnMut(), timer: Option<Instant>, at: At) {
-        me.point();
-        if me.locks.borrow().len() > 1 {
+    fn sleep(&self, cx: &ThreadContext, unlock: &mut dyn FnMut(), timer: Option<Instant>, at: At) {
+        cx.point();
+        if cx.locks.borrow().len() > 1 {
             rules::check_unlocked::<Native>("sleeps");
         }
-        me.step(note!(Wait, "sleeps until it is notified"), at);
-        if me.fires(LabSite::SpuriousWake) {
+        cx.step(note!(Wait, "sleeps until it is notified"), at);
+        if cx.fires(LabSite::SpuriousWake) {
             unlock();
-            return me.point();
+            return cx.point();
         }
-        let (mut state, this) = (me.state(), Address::of(self));
-        let ticket = state.board.ticket();
-        let until = Until::Notified(this);
+        let (mut state, address) = (cx.state(), Address::of(self));
+        let sequence = state.table.sequence();
+        let until = Until::Notified(address);
         unlock();
-        me.suspend(
+        cx.suspend(
             &mut state,
             Status::Asleep(Sleep { what: "a notification", until, timer, at: Some(at) }),
         );
-        while !state.board.take_notification(this, ticket) && left(timer) != Some(Duration::ZERO) {
+        while !state.table.take_notification(address, sequence)
+            && left(timer) != Some(Duration::ZERO)
+        {
             state = unless_over(Os::wait(&self.real, state, left(timer)));
         }
-        state.board.task(me.task).status = Status::Running;
+        state.table.task(cx.task).status = Status::Running;
     }
 
     pub(super) fn notify_one(&self, at: At) {
@@ -145,19 +150,19 @@ impl Condvar {
     }
 
     fn notify(&self, everybody: bool, at: At) {
-        if self.lazy.touch::<Native>() {
+        if self.first_use.touch::<Native>() {
             return;
         }
-        me(|me| {
-            me.point();
-            let mut state = me.state();
+        with_context(|cx| {
+            cx.point();
+            let mut state = cx.state();
             let most = if everybody { usize::MAX } else { 1 };
-            let step = match (everybody, state.board.notify(Address::of(self), most)) {
+            let step = match (everybody, state.table.notify(Address::of(self), most)) {
                 (true, _) => note!(Primitive, "notifies every sleeper"),
                 (false, true) => note!(Primitive, "notifies a sleeper"),
                 (false, false) => note!(Primitive, "notifies, and nobody sleeps"),
             };
-            state.journal.step(me.task, step, Some(at));
+            state.recorder.step(cx.task, step, Some(at));
             if everybody { Os::notify_all(&self.real) } else { Os::notify_one(&self.real) }
         });
     }

@@ -1,9 +1,9 @@
 //! Each test has a process to itself, since a failed run leaves its threads behind.
 
 use super::Native as H;
+use crate::catalogue::sites::Rates;
 use crate::hosts::{Conditions, LabHost, lock};
 use crate::note::Item;
-use crate::sites::Rates;
 use joggle_engine::{Budget, Detail, Fault, Faults, Plan, Run, Seed, Verdict};
 use joggle_pool::failpoint::Site;
 use joggle_pool::host::{Errno, FdFlag, Host, ThreadOptions};
@@ -75,7 +75,7 @@ fn pipe() -> (Fd, Fd) {
 }
 
 /// Stands for a thread that has no core for a while.
-fn dawdle() {
+fn pause() {
     thread::sleep(Duration::from_millis(1));
 }
 
@@ -89,7 +89,7 @@ rusty_fork_test! {
             for _ in 0..4 {
                 start(&shared, |(woken, condvar)| {
                     let mut woken = H::wait(condvar, H::lock(woken), None);
-                    dawdle();
+                    pause();
                     *woken += 1;
                 });
             }
@@ -135,7 +135,7 @@ rusty_fork_test! {
             H::settle();
             let was_asleep = woke.load(SeqCst) == 0;
             while woke.load(SeqCst) == 0 {
-                dawdle();
+                pause();
             }
             assert!(H::next_timer().is_some() || !was_asleep);
         });
@@ -153,7 +153,7 @@ rusty_fork_test! {
             H::settle();
             for _ in 0..3 {
                 pthread_kill(*lock(&shared.1) as _, Signal::SIGURG).unwrap();
-                dawdle();
+                pause();
             }
             H::write(&write, &[1]).unwrap();
         });
@@ -217,7 +217,7 @@ rusty_fork_test! {
 
     #[test]
     fn a_thread_or_descriptor_that_the_host_never_saw_is_a_leak() {
-        assert_eq!(run(1, || drop(H::spawn(WORKER, dawdle))).verdict, Verdict::Passed);
+        assert_eq!(run(1, || drop(H::spawn(WORKER, pause))).verdict, Verdict::Passed);
         let descriptor = run(1, || std::mem::forget(std::io::pipe().unwrap().0));
         assert_eq!(cause(&descriptor), "process-descriptor");
         let thread = run(1, || drop(thread::spawn(|| loop { thread::park() })));
@@ -232,8 +232,8 @@ rusty_fork_test! {
             H::inject(Site::ThreadSpawn);
             assert!(H::spawn(WORKER, || unreachable!()).is_err());
             let (_ends, thread) = (pipe(), H::spawn(WORKER, || H::park("nothing")).unwrap());
-            let census = H::census();
-            assert_eq!((census.refusals, census.descriptors, census.workers), (2, 2, 1));
+            let resources = H::resources();
+            assert_eq!((resources.refusals, resources.descriptors, resources.workers), (2, 2, 1));
             H::unpark(joggle_engine::TaskId(1));
             H::join(thread);
         });

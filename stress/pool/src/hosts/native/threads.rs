@@ -1,18 +1,19 @@
-//! Real threads, each with its place on the board from before it starts until its last line.
+//! Real threads, each of which is in the table from before it starts until it ends.
 
-use super::Native;
-use super::board::{At, Sleep, Status, Task, Until};
-use super::world::{Me, State, World, me};
-use crate::hosts::{lock, rules};
+use super::context::{Native, RunState, State, ThreadContext, with_context};
+use super::table::{At, Sleep, Status, Task, Until};
+use crate::hosts::lab_host::lock;
+use crate::hosts::rules;
 use crate::note::{Item, note};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{TaskId, Verdict};
 use joggle_pool::host::{Errno, Host, Os, ThreadOptions};
+use std::fmt::Debug;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
-/// No address space has room for it. Limits on threads do not bind root, and this does.
+/// A stack that no address space can hold. Unlike `RLIMIT_NPROC`, this also stops root.
 const IMPOSSIBLE_STACK: usize = 1 << 60;
 
 const LAB_THREAD: ThreadOptions = ThreadOptions { name: "joggle-lab", stack_size: 1 << 20 };
@@ -26,80 +27,85 @@ pub(crate) struct Thread {
     task: TaskId,
 }
 
-/// Puts a thread that has yet to start on the board, as running.
-fn enrol(world: &Arc<World>, state: &mut State, name: String, role: Option<&'static str>) -> Me {
-    let (task, bell) = (TaskId(state.board.tasks.len() as u32), Arc::default());
+/// Puts a thread that has yet to start in the table, as running.
+fn register(
+    run: &Arc<RunState>,
+    state: &mut State,
+    name: String,
+    role: Option<&'static str>,
+) -> ThreadContext {
+    let (task, resumed) = (TaskId(state.table.tasks.len() as u32), Arc::default());
     let (status, locks) = (Status::Running, Vec::new());
-    state.board.tasks.push(Task {
+    state.table.tasks.push(Task {
         name,
         role,
         status,
         locks,
         has_permit: false,
-        bell: Arc::clone(&bell),
+        resumed: Arc::clone(&resumed),
     });
-    Me {
-        world: Arc::clone(world),
+    ThreadContext {
+        run: Arc::clone(run),
         task,
         role,
-        bell,
+        resumed,
         jitter: state.jitter.split().into(),
         locks: Vec::new().into(),
         pending: None.into(),
     }
 }
 
-fn live(myself: Me, body: Body) {
+fn run_thread(context: ThreadContext, body: Body) {
     let _masked = alloc::enter(Mode::Masked);
-    let mode = if myself.role.is_some() { Mode::Forbidden } else { Mode::Masked };
-    myself.install();
+    let mode = if context.role.is_some() { Mode::Forbidden } else { Mode::Masked };
+    context.install();
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let _mode = alloc::enter(mode);
         body();
     }));
-    me(|me| {
+    with_context(|cx| {
         if outcome.is_err() {
-            me.end_run(Verdict::Broke(rules::escaped_panic()));
+            cx.end_run(Verdict::Broke(rules::escaped_panic()));
         }
-        if me.role.is_some() {
-            me.point();
-            me.note(note!(Primitive, "ends"));
+        if cx.role.is_some() {
+            cx.point();
+            cx.note(note!(Primitive, "ends"));
         }
-        me.suspend(&mut me.state(), Status::Ended);
+        cx.suspend(&mut cx.state(), Status::Ended);
     });
 }
 
 /// Starts one of the lab's own threads, which the watchdog joins.
-pub(super) fn start(world: &Arc<World>, name: String, body: Body) -> Result<(), Errno> {
-    // Held throughout, so that the run cannot end before the handle is in its place.
-    let mut state = lock(&world.state);
-    let new = enrol(world, &mut state, name, None);
-    let handle = Os::spawn(LAB_THREAD, || live(new, body))?;
+pub(super) fn start(run: &Arc<RunState>, name: String, body: Body) -> Result<(), Errno> {
+    // Held throughout, so that the run cannot end before the handle is stored.
+    let mut state = lock(&run.state);
+    let new = register(run, &mut state, name, None);
+    let handle = Os::spawn(LAB_THREAD, || run_thread(new, body))?;
     state.lab_threads.push(handle);
     Ok(())
 }
 
 pub(super) fn spawn_worker(
-    me: &Me,
+    cx: &ThreadContext,
     options: ThreadOptions,
     body: Body,
     at: At,
 ) -> Result<Thread, Errno> {
-    if me.pending.take().is_some() {
+    if cx.pending.take().is_some() {
         let refusal = Os::spawn(ThreadOptions { stack_size: IMPOSSIBLE_STACK, ..options }, || ());
         return Err(refusal
             .err()
-            .unwrap_or_else(|| me.give_up("have a thread refused", Errno::ENOTSUP)));
+            .unwrap_or_else(|| cx.give_up("have a thread refused", Errno::ENOTSUP)));
     }
-    let mut state = me.state();
-    let earlier = state.board.tasks.iter().filter(|task| task.role.is_some()).count();
+    let mut state = cx.state();
+    let earlier = state.table.tasks.iter().filter(|task| task.role.is_some()).count();
     let name = Item { noun: options.name.trim_start_matches("joggle-"), number: earlier + 1 };
-    let new = enrol(&me.world, &mut state, name.to_string(), Some(options.name));
-    state.journal.step(me.task, note!(Primitive, "starts {}", name), Some(at));
+    let new = register(&cx.run, &mut state, name.to_string(), Some(options.name));
+    state.recorder.step(cx.task, note!(Primitive, "starts {}", name), Some(at));
     drop(state);
     let task = new.task;
-    let real = Os::spawn(options, || live(new, body));
-    Ok(Thread { real: real.unwrap_or_else(|errno| me.give_up("start a thread", errno)), task })
+    let real = Os::spawn(options, || run_thread(new, body));
+    Ok(Thread { real: real.unwrap_or_else(|errno| cx.give_up("start a thread", errno)), task })
 }
 
 impl Thread {
@@ -107,12 +113,12 @@ impl Thread {
         Os::is_current(&self.real)
     }
 
-    pub(super) fn join(self, me: &Me, at: At) {
+    pub(super) fn join(self, cx: &ThreadContext, at: At) {
         rules::check_join::<Native>(self.task);
-        me.point();
-        me.step(note!(Wait, "waits for a worker to end"), at);
+        cx.point();
+        cx.step(note!(Wait, "waits for a worker to end"), at);
         let until = Until::Ended(self.task);
         let sleep = Sleep { what: "a worker to end", until, timer: None, at: Some(at) };
-        me.sleep_in(sleep, || Os::join(self.real));
+        cx.sleep_in(sleep, || Os::join(self.real));
     }
 }

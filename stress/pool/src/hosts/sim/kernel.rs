@@ -1,29 +1,74 @@
 //! What the simulated primitives share: the machine's state, scheduling points and pending faults.
 
-use super::pipe::Pipe;
-use super::{Sim, threads};
-use crate::hosts::{Conditions, ORIGIN, rules};
+use crate::catalogue::{Effect, Fault};
+use crate::hosts::lab_host::{Conditions, ORIGIN};
+use crate::hosts::rules::{self, Flags};
 use crate::note::Note;
-use crate::sites;
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{Access, Next, ObjectId, Scheduler, SiteId, Step, TaskId, Wait, sim};
 use joggle_pool::failpoint::Site;
 use joggle_pool::host::Errno;
-use joggle_scenarios::FaultKind;
 use std::cell::{Cell, RefCell};
-use std::hint::select_unpredictable;
+use std::fmt::Debug;
 use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::time::{Duration, Instant};
 
+/// The simulated host.
+#[derive(Debug, Clone, Copy)]
+pub enum Sim {}
+
+pub(super) struct Pipe {
+    pub(super) bytes: usize,
+    /// `None` once that end is closed.
+    pub(super) ends: [Option<Flags>; 2],
+    /// Whether a reader may be asleep on it.
+    pub(super) is_watched: bool,
+}
+
+impl Pipe {
+    pub(super) fn open_ends(&self) -> usize {
+        self.ends.iter().flatten().count()
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct ThreadState {
+    /// The pool's name for it, until it ends.
+    pub(super) role: Option<&'static str>,
+    pub(super) joiner: Option<TaskId>,
+}
+
+/// What the pool has spent in a run. Each pair counts the lab's threads, and then the workers.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Usage {
+    pub(crate) yields: [u32; 2],
+    /// A spin is a series of yields by one thread with no lock between them.
+    pub(crate) spins: [u32; 2],
+    pub(crate) longest_spin: u32,
+    pub(crate) polls: u32,
+    pub(crate) reads: u32,
+    pub(crate) writes: u32,
+}
+
+impl Usage {
+    const NONE: Self =
+        Self { yields: [0; 2], spins: [0; 2], longest_spin: 0, polls: 0, reads: 0, writes: 0 };
+
+    pub(crate) fn so_far() -> Self {
+        kernel(|kernel| kernel.usage)
+    }
+}
+
 pub(super) struct Kernel {
     /// By task.
-    pub(super) threads: Vec<threads::Record>,
+    pub(super) threads: Vec<ThreadState>,
     pub(super) workers_started: usize,
     pub(super) pipes: Vec<Pipe>,
     pub(super) pipe_capacity: usize,
     pub(super) swallow_wake: bool,
     pub(super) refusals: usize,
+    pub(super) usage: Usage,
     /// What the call that follows a failpoint fails with. No scheduling point comes between them.
     pending: Option<Errno>,
 }
@@ -36,11 +81,12 @@ impl Kernel {
         pipe_capacity: 0,
         swallow_wake: false,
         refusals: 0,
+        usage: Usage::NONE,
         pending: None,
     };
 
     #[inline]
-    pub(super) fn thread(&mut self, task: TaskId) -> &mut threads::Record {
+    pub(super) fn thread(&mut self, task: TaskId) -> &mut ThreadState {
         &mut self.threads[task.index()]
     }
 }
@@ -49,8 +95,10 @@ thread_local! {
     // Constant and with no destructor, so that a use does not have to check that they are there.
     static KERNEL: ManuallyDrop<RefCell<Kernel>> =
         const { ManuallyDrop::new(RefCell::new(Kernel::EMPTY)) };
-    /// How many of the pool's locks the running thread holds. The others keep theirs in [`switch`].
+    /// How many of the pool's locks the running thread holds.
     pub(super) static LOCKS: Cell<u32> = const { Cell::new(0) };
+    /// How often the running thread has yielded since it last took a lock.
+    pub(super) static YIELDS: Cell<u32> = const { Cell::new(0) };
     /// The last reading of the clock, since adding to an `Instant` is slow.
     static READING: Cell<Option<(Duration, Instant)>> = const { Cell::new(None) };
 }
@@ -65,11 +113,13 @@ pub(super) fn reset(conditions: &Conditions<'_>) {
     alloc::fail_after(None);
     alloc::take_forbidden();
     LOCKS.set(0);
+    YIELDS.set(0);
     kernel(|kernel| {
         kernel.threads.clear();
-        kernel.threads.push(threads::Record::default());
+        kernel.threads.push(ThreadState::default());
         kernel.pipes.clear();
         (kernel.workers_started, kernel.refusals, kernel.pending) = (0, 0, None);
+        kernel.usage = Usage::NONE;
         kernel.pipe_capacity = conditions.pipe_capacity;
         kernel.swallow_wake = conditions.swallow_wake;
     });
@@ -81,20 +131,22 @@ pub(super) fn scheduler<R>(action: impl FnOnce(&mut Scheduler) -> R) -> R {
     sim::with(action)
 }
 
-/// Coroutines share the allocator's mode, so every switch is made inside this guard.
+/// Lets the scheduler pick the next thread. Coroutines share thread-locals, so this saves the
+/// caller's and restores them when it runs again.
 #[inline]
 pub(super) fn switch(ask: impl FnOnce(&mut Scheduler) -> Next) {
     rules::check_allocations::<Sim>();
     let _masked = alloc::enter(Mode::Masked);
-    let locks = LOCKS.replace(0);
+    let (locks, yields) = (LOCKS.replace(0), YIELDS.replace(0));
     sim::switch(ask);
     LOCKS.set(locks);
+    YIELDS.set(yields);
 }
 
+/// A scheduling point, before an operation on `object`.
 #[inline(never)]
 pub(super) fn point(object: ObjectId, access: Access) {
-    let is_guarded = (LOCKS.get() > 0) & (access != Access::Wait);
-    let access = select_unpredictable(is_guarded, Access::Guarded, access);
+    let access = if LOCKS.get() > 0 && access != Access::Wait { Access::Guarded } else { access };
     switch(|scheduler| scheduler.before(object, access));
 }
 
@@ -147,14 +199,14 @@ pub(super) fn fires(site: SiteId) -> bool {
 /// Makes the fault of a failpoint real.
 #[track_caller]
 pub(super) fn inject(site: Site) {
-    step(sites::note_of(site));
-    let kind = sites::kind_of(site);
-    match kind {
-        FaultKind::Stall => return switch(Scheduler::stall),
-        FaultKind::Alloc => alloc::fail_after(Some(0)),
-        _ => kernel(|kernel| kernel.pending = site.usual_errno()),
+    let fault = Fault::of(site);
+    step(fault.note);
+    kernel(|kernel| kernel.refusals += usize::from(fault.is_refusal()));
+    match fault.effect {
+        Effect::Stall => switch(Scheduler::stall),
+        Effect::NullAllocation => alloc::fail_after(Some(0)),
+        Effect::FailCall(errno) => kernel(|kernel| kernel.pending = Some(errno)),
     }
-    kernel(|kernel| kernel.refusals += usize::from(kind != FaultKind::Eintr));
 }
 
 /// Fails if the caller's failpoint has just fired.

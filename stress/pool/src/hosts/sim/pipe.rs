@@ -1,36 +1,22 @@
 //! A simulated pipe. Its bytes mean nothing, so it only counts them.
 
-use super::Sim;
-use super::kernel::{after, block, kernel, pending, point, scheduler, step};
-use crate::hosts::LabHost;
+use super::kernel::{Pipe, Sim, after, block, kernel, pending, point, scheduler, step};
+use crate::catalogue::LabSite;
+use crate::hosts::lab_host::LabHost;
 use crate::hosts::rules::{self, Flags, READ_FLAGS, WRITE_FLAGS};
 use crate::note::note;
-use crate::sites::LabSite;
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{Access, ObjectId, Scheduler, sim};
 use joggle_pool::host::{Errno, FdFlag};
+use std::fmt::Debug;
 use std::mem;
 use std::time::Duration;
 
 const READ: usize = 0;
 const WRITE: usize = 1;
 
-pub(super) struct Pipe {
-    bytes: usize,
-    /// `None` once that end is closed.
-    ends: [Option<Flags>; 2],
-    /// Whether a reader may be asleep on it.
-    is_watched: bool,
-}
-
-impl Pipe {
-    pub(super) fn open_ends(&self) -> usize {
-        self.ends.iter().flatten().count()
-    }
-}
-
 #[derive(Debug)]
-pub(crate) struct Fd {
+pub struct Fd {
     pipe: usize,
     end: usize,
     object: ObjectId,
@@ -78,6 +64,7 @@ impl Fd {
     #[track_caller]
     pub(super) fn read(&self, most: usize) -> Result<usize, Errno> {
         self.enter(READ)?;
+        kernel(|kernel| kernel.usage.reads += 1);
         let (count, has_writer) = self.with(|pipe| {
             let count = pipe.bytes.min(most);
             pipe.bytes -= count;
@@ -94,6 +81,7 @@ impl Fd {
     #[track_caller]
     pub(super) fn write(&self, count: usize) -> Result<usize, Errno> {
         self.enter(WRITE)?;
+        kernel(|kernel| kernel.usage.writes += 1);
         if self.with(|pipe| pipe.ends[READ].is_none()) {
             return Err(Errno::EPIPE);
         }
@@ -125,11 +113,15 @@ impl Fd {
     #[track_caller]
     pub(super) fn poll(&self, timeout: Option<Duration>) -> Result<bool, Errno> {
         let (until, halfway) = (after(timeout), after(timeout.map(|timeout| timeout / 2)));
-        let entered = self.enter(READ);
+        // No kernel interrupts a poll whose descriptor is ready, but Darwin's can lack memory.
+        let was_ready = self.is_readable();
+        let entered =
+            self.enter(READ).map_err(|errno| if was_ready { Errno::EAGAIN } else { errno });
+        kernel(|kernel| kernel.usage.polls += 1);
         if entered.is_ok() && Sim::fires(LabSite::EmptyWake) {
             return Ok(true);
         }
-        // A signal comes part of the way through a timeout, which shows a caller that restarts it.
+        // The signal comes halfway through the timeout, so a caller that restarts it wakes late.
         let until = if entered.is_ok() { until } else { halfway.or(Some(Duration::ZERO)) };
         while !self.is_readable() {
             if until.is_some_and(|until| until <= sim::with(|scheduler| scheduler.now())) {

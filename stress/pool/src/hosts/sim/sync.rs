@@ -1,12 +1,10 @@
 //! Simulated locks, condition variables and atomics. Memory is sequentially consistent.
 
-use super::Sim;
-use super::kernel::{LOCKS, after, block, point, scheduler, step};
-use crate::hosts::LabHost;
-use crate::hosts::rules::{self, Lazy, Pairing};
+use super::kernel::{LOCKS, Sim, YIELDS, after, block, point, scheduler, step};
+use crate::catalogue::LabSite;
+use crate::hosts::lab_host::{CLOCK_JUMP, LabHost};
+use crate::hosts::rules::{self, BoundMutex, FirstUse};
 use crate::note::note;
-use crate::sites::LabSite;
-use crate::workload::TICK;
 use joggle_engine::{Access, ObjectId, Scheduler, sim};
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
@@ -14,9 +12,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::time::Duration;
 
-pub(crate) struct Mutex<T> {
+pub struct Mutex<T> {
     object: ObjectId,
-    lazy: Lazy,
+    first_use: FirstUse,
     held: AtomicBool,
     contended: AtomicBool,
     value: UnsafeCell<T>,
@@ -30,7 +28,7 @@ impl<T> Mutex<T> {
     pub(super) fn new(value: T) -> Self {
         Self {
             object: sim::with(Scheduler::object),
-            lazy: Lazy::default(),
+            first_use: FirstUse::default(),
             held: AtomicBool::new(false),
             contended: AtomicBool::new(false),
             value: UnsafeCell::new(value),
@@ -40,12 +38,12 @@ impl<T> Mutex<T> {
     #[inline]
     #[track_caller]
     pub(super) fn lock(&self) -> Guard<'_, T> {
-        // A first use is its maker's, before anybody else can see it.
-        if self.lazy.touch::<Sim>() {
+        // The first use is by the thread that made the lock, before any other can reach it.
+        if self.first_use.touch::<Sim>() {
             return self.acquire();
         }
         if Sim::fires(LabSite::ClockJump) {
-            scheduler(|scheduler| scheduler.advance_to(scheduler.now() + TICK));
+            scheduler(|scheduler| scheduler.advance_to(scheduler.now() + CLOCK_JUMP));
         }
         point(self.object, Access::Lock);
         let guard = self.acquire();
@@ -62,11 +60,12 @@ impl<T> Mutex<T> {
         }
         self.held.store(true, Relaxed);
         LOCKS.set(LOCKS.get() + 1);
+        YIELDS.set(0);
         Guard(self)
     }
 }
 
-pub(crate) struct Guard<'a, T>(&'a Mutex<T>);
+pub struct Guard<'a, T>(&'a Mutex<T>);
 
 impl<T> Deref for Guard<'_, T> {
     type Target = T;
@@ -96,10 +95,10 @@ impl<T> Drop for Guard<'_, T> {
     }
 }
 
-pub(crate) struct Condvar {
+pub struct Condvar {
     object: ObjectId,
-    lazy: Lazy,
-    pairing: Pairing,
+    first_use: FirstUse,
+    bound_mutex: BoundMutex,
     /// Whether a thread may be asleep on it.
     is_awaited: AtomicBool,
 }
@@ -109,8 +108,8 @@ impl Condvar {
         let object = sim::with(Scheduler::object);
         Self {
             object,
-            lazy: Lazy::default(),
-            pairing: Pairing::default(),
+            first_use: FirstUse::default(),
+            bound_mutex: BoundMutex::default(),
             is_awaited: false.into(),
         }
     }
@@ -118,8 +117,8 @@ impl Condvar {
     #[track_caller]
     pub(super) fn wait<'a, T>(&self, guard: Guard<'a, T>, time: Option<Duration>) -> Guard<'a, T> {
         let (mutex, until) = (guard.0, after(time));
-        self.lazy.touch::<Sim>();
-        self.pairing.check::<Sim>(mutex.object.0);
+        self.first_use.touch::<Sim>();
+        self.bound_mutex.check::<Sim>(mutex.object.0);
         point(self.object, Access::Wait);
         drop(guard);
         rules::check_unlocked::<Sim>("sleeps");
@@ -137,7 +136,7 @@ impl Condvar {
 
     #[track_caller]
     pub(super) fn notify_one(&self) {
-        if !self.lazy.touch::<Sim>() {
+        if !self.first_use.touch::<Sim>() {
             point(self.object, Access::Change);
             step(match scheduler(|scheduler| scheduler.unblock_one(self.object)) {
                 Some(_) => note!(Primitive, "notifies a sleeper"),
@@ -148,7 +147,7 @@ impl Condvar {
 
     #[track_caller]
     pub(super) fn notify_all(&self) {
-        if !self.lazy.touch::<Sim>() {
+        if !self.first_use.touch::<Sim>() {
             point(self.object, Access::Change);
             if self.is_awaited.load(Relaxed) {
                 self.is_awaited.store(false, Relaxed);
@@ -159,7 +158,7 @@ impl Condvar {
     }
 }
 
-pub(crate) struct Atomic {
+pub struct Atomic {
     object: ObjectId,
     value: AtomicU8,
 }

@@ -1,24 +1,18 @@
 //! Simulated threads.
 
-use super::Sim;
-use super::kernel::{block, kernel, pending, point, scheduler, step, switch};
-use crate::hosts::{LabHost, rules};
+use super::kernel::{Sim, ThreadState, block, kernel, pending, point, scheduler, step, switch};
+use crate::hosts::lab_host::LabHost;
+use crate::hosts::rules;
 use crate::note::{Item, note};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{Access, ObjectId, Scheduler, TaskId, sim};
 use joggle_pool::host::Errno;
+use std::fmt::Debug;
 use std::mem;
-
-#[derive(Debug, Default)]
-pub(super) struct Record {
-    /// The pool's name for it, until it ends.
-    pub(super) role: Option<&'static str>,
-    joiner: Option<TaskId>,
-}
 
 /// A join handle.
 #[derive(Debug)]
-pub(crate) struct Thread(pub(super) TaskId);
+pub struct Thread(pub(super) TaskId);
 
 /// What a parked thread waits on. The scheduler numbers its own objects from the other end.
 pub(super) fn parking(task: TaskId) -> ObjectId {
@@ -40,7 +34,7 @@ pub(super) fn spawn(
     body: impl FnOnce() + 'static,
 ) -> TaskId {
     let _masked = alloc::enter(Mode::Masked);
-    kernel(|kernel| kernel.threads.push(Record { role, joiner: None }));
+    kernel(|kernel| kernel.threads.push(ThreadState { role, joiner: None }));
     sim::spawn(name, body)
 }
 

@@ -1,0 +1,126 @@
+//! The trait that every host of the lab implements, so that one driver and one oracle serve them all.
+
+use crate::catalogue::{LabSite, Rates};
+use crate::note::{Item, Note};
+use joggle_engine::{Budget, Catalogue, Detail, Plan, ProbeId, Run, TaskId, Violation};
+use joggle_pool::host::Host;
+use std::fmt::Debug;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+/// How long a yield takes on a virtual clock, so that a spin ends.
+pub const YIELD: Duration = Duration::from_micros(20);
+
+/// How far the clock moves in the `clock` fault.
+pub(crate) const CLOCK_JUMP: Duration = Duration::from_micros(100);
+
+/// Where a virtual clock starts. Only differences from it are ever seen.
+pub static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
+
+/// Locks the lab's own state. No guard may be held across a scheduling point.
+#[inline]
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// How a host is set up for one run.
+#[derive(Debug, Clone, Copy)]
+pub struct Conditions<'a> {
+    /// The schedule and the faults.
+    pub plan: &'a Plan,
+    /// How much of the run to keep.
+    pub detail: Detail,
+    /// The fault sites and probes.
+    pub catalogue: &'a Catalogue,
+    /// How many steps the run may take.
+    pub budget: Budget,
+    /// How often a seeded plan injects each kind of fault.
+    pub rates: Rates,
+    /// How many bytes a pipe holds, where the host can choose.
+    pub pipe_capacity: usize,
+    /// Whether to swallow the first write that would wake a sleeping reader.
+    pub swallow_wake: bool,
+}
+
+/// What the host has given the pool, at one moment.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct HostResources {
+    /// Threads that the pool started and that have not ended.
+    pub workers: usize,
+    /// Open ends of pipes.
+    pub descriptors: usize,
+    /// How many allocations, threads and descriptors have been refused so far.
+    pub refusals: usize,
+}
+
+/// A [`Host`] that the lab can also steer and watch.
+///
+/// The allocator reports any allocation on the pool's threads, and ignores those on the lab's. Every
+/// method here and of `Host` hides its own allocations, and then restores the caller's mode.
+pub trait LabHost: Host {
+    /// Whether the clock is virtual and a plan fixes the whole run. Such a host must run all its
+    /// threads on the calling OS thread.
+    const IS_SIMULATED: bool;
+
+    /// Runs `main` as the first thread. It returns only after every other thread has ended.
+    fn execute(conditions: Conditions<'_>, main: impl FnOnce() + Send + 'static) -> Run;
+
+    /// Ends the run with a violation.
+    fn fail(violation: Violation) -> !;
+
+    /// Starts one of the lab's own threads.
+    fn start(name: Item, body: impl FnOnce() + Send + 'static);
+
+    /// The calling thread. Threads are numbered from 0 in each run.
+    fn current() -> TaskId;
+
+    /// The name that the pool gave the calling thread, if the pool started it.
+    fn role() -> Option<&'static str>;
+
+    /// A scheduling point in the lab's own code: another thread may run here.
+    fn point();
+
+    /// Sleeps until [`Self::unpark`]. A trace says that the thread "waits for `what`". It may return
+    /// spuriously, but never misses an `unpark` made since the caller's last scheduling point.
+    fn park(what: &'static str);
+
+    /// Ends a [`Self::park`].
+    fn unpark(thread: TaskId);
+
+    /// Sleeps on the host's clock.
+    fn sleep(time: Duration);
+
+    /// Waits until every other thread has ended or is asleep. They stay so until the caller acts,
+    /// unless there is a [`Self::next_timer`] and the host is not simulated.
+    fn settle();
+
+    /// The earliest moment that a sleeping thread is waiting for.
+    fn next_timer() -> Option<Instant>;
+
+    /// Lets time pass until `moment`.
+    fn advance_to(moment: Instant);
+
+    /// Begins the last phase: no faults, and a fair schedule.
+    fn calm();
+
+    /// Adds a step to the trace.
+    fn note(note: Note);
+
+    /// Counts a pass of `site`, and says whether its fault is due. If so the trace has been marked.
+    fn fires(site: LabSite) -> bool;
+
+    /// Counts a hard case as reached.
+    fn probe(probe: ProbeId);
+
+    /// Whether the calling thread holds one of the pool's locks.
+    fn holds_lock() -> bool;
+
+    /// Whether a reactor that watched `fd` would be woken now. Not a scheduling point.
+    fn is_readable(fd: &Self::Fd) -> bool;
+
+    /// What the pool holds now.
+    fn resources() -> HostResources;
+
+    /// How many threads with this [`role`](Self::role), other than the caller, have not ended.
+    fn other_workers(role: &str) -> usize;
+}

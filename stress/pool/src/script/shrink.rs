@@ -1,0 +1,51 @@
+//! Picks one of the many edits that would make a script simpler.
+//!
+//! The engine asks for the n-th simpler workload. A script's `simplify` method offers each of its
+//! possible edits to an [`Nth`], largest first. That counts them, applies only the n-th, and returns
+//! `true` for it, so the offers can be chained with `||`.
+
+/// How many more edits to skip.
+pub(crate) struct Nth(pub(crate) usize);
+
+impl Nth {
+    /// Offers `count` edits. Gives the position of the chosen one if it is among them.
+    pub(crate) fn among(&mut self, count: usize) -> Option<usize> {
+        let found = (self.0 < count).then_some(self.0);
+        self.0 = self.0.wrapping_sub(count);
+        found
+    }
+
+    /// Offers to set `value` to `simpler`, unless it is that already.
+    pub(crate) fn set<T: PartialEq>(&mut self, value: &mut T, simpler: T) -> bool {
+        let is_chosen = *value != simpler && self.among(1).is_some();
+        if is_chosen {
+            *value = simpler;
+        }
+        is_chosen
+    }
+
+    /// Offers to set `count` to `least`, to halve it, and to take one from it.
+    pub(crate) fn lower(&mut self, count: &mut usize, least: usize) -> bool {
+        let (half, less) = (count.div_ceil(2), count.saturating_sub(1));
+        self.set(count, least)
+            || (least < half && half < less && self.set(count, half))
+            || (least < less && self.set(count, less))
+    }
+
+    /// Offers to remove each chunk of `width` items from `list`, last chunk first.
+    pub(crate) fn remove<T>(&mut self, list: &mut Vec<T>, width: usize) -> bool {
+        let count = if width <= list.len() { list.len().div_ceil(width) } else { 0 };
+        let chosen = self.among(count).map(|nth| (count - 1 - nth) * width);
+        chosen.map(|start| list.drain(start..list.len().min(start + width))).is_some()
+    }
+
+    /// Offers to remove chunks of every width from `list`.
+    pub(crate) fn shorten<T>(&mut self, list: &mut Vec<T>) -> bool {
+        widths(list.len()).any(|width| self.remove(list, width))
+    }
+}
+
+/// The powers of two up to `length`, largest first: the widths of the chunks worth removing.
+pub(crate) fn widths(length: usize) -> impl Iterator<Item = usize> {
+    (0..=length.max(1).ilog2()).rev().map(|bits| 1 << bits)
+}

@@ -1,0 +1,92 @@
+//! The kinds of operation and the job behaviours that one run uses.
+//!
+//! Each run leaves some out, because one kind can hide the bugs of another: see Groce and others,
+//! "Swarm Testing" (ISSTA 2012).
+
+use super::work::{Callback, Moment, Pause, Target, Ticks, Work};
+use joggle_engine::Stream;
+use joggle_scenarios::{Behaviour, Scenario};
+
+/// Draws the operations of one run.
+pub(crate) struct Swarm<'a, Kind> {
+    pub(crate) stream: &'a mut Stream,
+    /// The kinds that this run uses, each with the sum of the weights up to its own.
+    kinds: Vec<(Kind, usize)>,
+    /// The percentage of each behaviour in this run.
+    behaviours: [u8; Behaviour::ALL.len()],
+}
+
+impl<'a, Kind: Copy + PartialEq> Swarm<'a, Kind> {
+    /// Some weight must be above 0. A kind that `is_essential` is never left out.
+    pub(crate) fn new(
+        weights: impl Iterator<Item = (Kind, u16)> + Clone,
+        is_essential: fn(Kind) -> bool,
+        scenario: &Scenario,
+        stream: &'a mut Stream,
+    ) -> Self {
+        let mut kinds = Vec::with_capacity(weights.size_hint().1.unwrap_or(0));
+        let mut total = 0;
+        while total == 0 {
+            for (kind, weight) in weights.clone().filter(|entry| entry.1 > 0) {
+                if is_essential(kind) || !stream.one_in(3) {
+                    total += usize::from(weight);
+                    kinds.push((kind, total));
+                }
+            }
+        }
+        let mut behaviours = [0; Behaviour::ALL.len()];
+        for (&behaviour, &chance) in &scenario.work {
+            let chance = u8::from(chance);
+            behaviours[behaviour as usize] = match chance {
+                100 => chance,
+                _ => *stream.pick(&[0, chance, chance, 2 * chance]),
+            };
+        }
+        Self { stream, kinds, behaviours }
+    }
+
+    pub(crate) fn uses(&self, kind: Kind) -> bool {
+        self.kinds.iter().any(|used| used.0 == kind)
+    }
+
+    pub(crate) fn kind(&mut self) -> Kind {
+        let point = self.stream.below(self.kinds.last().map_or(0, |last| last.1));
+        self.kinds[self.kinds.partition_point(|&(_, sum)| sum <= point)].0
+    }
+
+    pub(crate) fn work(&mut self) -> Work {
+        let pause = match self.has(Behaviour::Block) {
+            true => Some(Pause::Block),
+            false => self.has(Behaviour::Sleep).then(|| Pause::Sleep(Ticks(1 + self.few(3)))),
+        };
+        Work {
+            pause,
+            error: self.has(Behaviour::Error),
+            token: self.has(Behaviour::Token),
+            deadline: self.has(Behaviour::Deadline).then(|| self.ticks()),
+            callback: self.has(Behaviour::Callback).then(|| {
+                use Callback::{Add, Drop, Look, Shutdown};
+                let moments = [Moment::Run, Moment::DropInput, Moment::DropOutput];
+                (*self.stream.pick(&moments), *self.stream.pick(&[Look, Add, Add, Shutdown, Drop]))
+            }),
+        }
+    }
+
+    fn has(&mut self, behaviour: Behaviour) -> bool {
+        let chance = usize::from(self.behaviours[behaviour as usize]);
+        chance > 0 && self.stream.below(100) < chance
+    }
+
+    pub(crate) fn target(&mut self) -> Target {
+        if self.stream.one_in(3) { Target::Any(self.few(4)) } else { Target::Live(self.few(3)) }
+    }
+
+    pub(crate) fn ticks(&mut self) -> Ticks {
+        Ticks(self.few(12))
+    }
+
+    /// A number up to `most`, usually a small one.
+    pub(crate) fn few(&mut self, most: u8) -> u8 {
+        self.stream.mostly_small(0, most.into()) as u8
+    }
+}

@@ -1,0 +1,158 @@
+//! The script of a run: how each event loop is built, and what it does.
+
+use crate::script::{Service, Shape, Target, Ticks, Work, is_default, within};
+use joggle_scenarios::{Size, Stage};
+use serde::{Deserialize, Serialize};
+use std::fmt::Debug;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Stages {
+    pub(crate) loops: Vec<Loop>,
+}
+
+/// One event loop, with the service that is attached to it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Loop {
+    pub(crate) build: Build,
+    pub(crate) ops: Vec<Op>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Build {
+    pub(crate) service: Service,
+    pub(crate) shape: Shape,
+    /// Whether a `Driver` takes the turns, and not the loop itself.
+    pub(crate) driven: bool,
+    pub(crate) quota: u8,
+    pub(crate) mailbox: u8,
+    pub(crate) timers: u8,
+    pub(crate) budget: Bytes,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Bytes {
+    pub(crate) input: u8,
+    pub(crate) scratch: u8,
+    pub(crate) output: u8,
+}
+
+/// What a job does. The default is to succeed at once, with no bytes.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Task {
+    /// Its `callback` is not used: on the stage, every waker and destructor calls back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) work: Work,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) bytes: Bytes,
+    /// Whether the input and the output are allocated in the ordinary way, and measured afterwards.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) unmetered: bool,
+}
+
+/// How a call is awaited.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum AwaitStyle {
+    Plain,
+    OrRefuse,
+    /// Into a buffer of this length.
+    CopyTo(u8),
+    /// Into a buffer with this much to spare.
+    AppendTo(u8),
+}
+
+/// What an actor does with a notice in the middle of the turn that offers it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Reaction {
+    Take,
+    Resubmit,
+    Retire(Exit),
+}
+
+/// How an actor ends.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Exit {
+    /// Its futures live on, and must hear of it.
+    Stop,
+    /// Unwinding drops its futures, and then its owner.
+    Panic,
+    /// Its owner goes first, and then its futures.
+    Disconnect,
+}
+
+/// The slot of an actor. Using an empty slot starts a new actor in it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ActorIndex(pub(crate) u8);
+
+/// An operation of a loop. Each is valid whatever came before it, so shrinking may remove any.
+/// A number picks a future or a resource by counting back from the newest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Op {
+    Submit {
+        actor: ActorIndex,
+        task: Task,
+        reaction: Option<Reaction>,
+    },
+    /// With no actor, the job is the stage's own.
+    Call {
+        actor: Option<ActorIndex>,
+        task: Task,
+        manner: AwaitStyle,
+    },
+    /// Takes or cancels by a ticket. With no actor, its own owner asks, even if that has retired.
+    Ask {
+        actor: Option<ActorIndex>,
+        target: Target,
+        cancel: bool,
+    },
+    Poll(u8),
+    DropFuture(u8),
+    /// Waits until a future is woken, and drops it unpolled, as a `select!` does with the loser.
+    DropWoken,
+    Reserve(Work),
+    /// Unless it is `polled`, the future is dropped at once.
+    CloseOwner {
+        back: u8,
+        polled: bool,
+    },
+    DropOwner(u8),
+    Neglect(ActorIndex),
+    Mail(ActorIndex),
+    Timer(ActorIndex, Ticks),
+    Retire(ActorIndex, Exit),
+    Turn,
+    Serve(Ticks),
+    Await,
+    Drain(Ticks),
+    Detach {
+        by_drop: bool,
+    },
+    Close,
+    DropService,
+    Release,
+}
+
+impl Stages {
+    pub(crate) fn size(&self) -> u64 {
+        self.loops.iter().map(|it| 4 + 2 * it.build.shape.workers + 3 * it.ops.len()).sum::<usize>()
+            as u64
+    }
+
+    pub(crate) fn check(&self) -> Result<(), String> {
+        within("loops", self.loops.len(), Size::MAX_CLIENTS)?;
+        self.loops.iter().try_for_each(|Loop { build, ops }| {
+            within("ops", ops.len().max(1), Stage::MAX_OPERATIONS)?;
+            within("quota", build.quota.into(), Stage::MAX_COUNT)?;
+            within("mailbox", build.mailbox.into(), Stage::MAX_COUNT)?;
+            build.shape.check()
+        })
+    }
+}
