@@ -12,6 +12,14 @@ joggle_on_native_host() {
     (ulimit -n 256 && joggle stress --host native "$@")
 }
 
+# Costs are checked on each platform that has a committed baseline. Linux on x86-64 must have one.
+check_baseline() {
+    local platform
+    platform=$(uname -sm | tr 'A-Z ' 'a-z-' | sed 's/darwin/macos/; s/arm64/aarch64/')
+    [[ $platform == linux-x86_64 || -e baselines/$platform.toml ]] || set -- --leaks-only "$@"
+    joggle baseline check --dir baselines "$@"
+}
+
 # Runs a command that has to exit with the status $1.
 must_exit() {
     local status=0

@@ -10,6 +10,18 @@ on:
       time:
         description: How long each shard searches on the simulated host.
         default: 40m
+      native_time:
+        description: How long each shard searches on the native host.
+        default: 10m
+      jobs:
+        description: Worker processes for each shard. By default, one for each core.
+      scenarios:
+        description: Scenarios, with spaces or commas between. By default, all but the canary.
+      native_scenarios:
+        description: Scenarios for the native host, if they differ.
+      cycles:
+        description: Baseline cycles of each kind.
+        default: "10000"
 
 permissions:
   contents: read
@@ -17,6 +29,11 @@ permissions:
 env:
   NIGHTLY_SEED: ${{ inputs.seed || github.run_id }}
   NIGHTLY_TIME: ${{ inputs.time }}
+  NIGHTLY_NATIVE_TIME: ${{ inputs.native_time }}
+  NIGHTLY_JOBS: ${{ inputs.jobs || vars.NIGHTLY_JOBS }}
+  NIGHTLY_SCENARIOS: ${{ inputs.scenarios || vars.NIGHTLY_SCENARIOS }}
+  NIGHTLY_NATIVE_SCENARIOS: ${{ inputs.native_scenarios || vars.NIGHTLY_NATIVE_SCENARIOS }}
+  NIGHTLY_CYCLES: ${{ inputs.cycles || vars.NIGHTLY_CYCLES }}
 
 jobs:
   shard:
