@@ -14,7 +14,7 @@ pub struct Leak {
     pub gauge: Gauge,
     /// Where it began.
     pub began: u64,
-    /// Where it ended. For an exact gauge that came back in the end, its last reading astray.
+    /// Where it ended. For an exact gauge that came back in the end, its last reading that differed.
     pub now: u64,
     /// How much it grew in a cycle.
     pub per_cycle: f64,

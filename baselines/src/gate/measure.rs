@@ -16,7 +16,7 @@ const WARM_UP: usize = 50;
 const JOBS: [usize; 2] = [8, 24];
 
 /// How long an ended thread may take to leave the kernel's list, on a very busy machine.
-const PATIENCE: Duration = Duration::from_secs(5);
+const SETTLE_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Linux's listing can skip a live thread while another exits, so a count that looks right beside
 /// other gauges that do not is read this many times.
@@ -64,43 +64,43 @@ pub struct Series {
 /// [`Instrumented`](alloc::Instrumented) must be its allocator.
 pub fn measure(count: usize, cycle: impl Cycle) -> Result<Series, ProbeError> {
     let _masked = alloc::enter(Mode::Masked);
-    let mut bench = Bench::new(cycle)?;
+    let mut sampler = Sampler::new(cycle)?;
     // Filled now, or its pages would become resident as it is used and look like a leak.
-    let mut samples = vec![bench.began; count];
+    let mut samples = vec![sampler.began; count];
     for jobs in JOBS.into_iter().cycle().take(WARM_UP) {
-        let (sample, _) = bench.run(jobs)?;
-        let Sample { threads, descriptors, .. } = bench.began;
-        bench.began = Sample { threads, descriptors, ..sample };
-        if bench.leaky_cycles > 0 {
+        let (sample, _) = sampler.run(jobs)?;
+        let Sample { threads, descriptors, .. } = sampler.began;
+        sampler.began = Sample { threads, descriptors, ..sample };
+        if sampler.leaky_cycles > 0 {
             break;
         }
     }
     let mut costs = [Cost::default(); JOBS.len()];
     let mut kept = 0;
-    while kept < count && bench.leaky_cycles <= AFTER_A_LEAK {
+    while kept < count && sampler.leaky_cycles <= AFTER_A_LEAK {
         let size = kept % JOBS.len();
-        let (sample, cost) = bench.run(JOBS[size])?;
+        let (sample, cost) = sampler.run(JOBS[size])?;
         costs[size].add(cost);
         samples[kept] = sample;
         kept += 1;
     }
     let track = |gauge| {
         let after = samples[..kept].iter().filter_map(|sample| sample.get(gauge)).collect();
-        Some((gauge, Track { began: bench.began.get(gauge)?, after }))
+        Some((gauge, Track { began: sampler.began.get(gauge)?, after }))
     };
     let samples = Gauge::ALL.into_iter().filter_map(track).collect();
     Ok(Series { cycles: kept, figures: figures(costs), samples })
 }
 
-struct Bench<C> {
+struct Sampler<C> {
     cycle: C,
     probe: Probe,
     began: Sample,
-    /// Cycles after which there were threads or descriptors to spare.
+    /// Cycles after which there were more threads or descriptors than at the start.
     leaky_cycles: usize,
 }
 
-impl<C: Cycle> Bench<C> {
+impl<C: Cycle> Sampler<C> {
     fn new(cycle: C) -> Result<Self, ProbeError> {
         let before = alloc::counts().allocations;
         let counted = alloc::enter(Mode::Counted);
@@ -132,7 +132,7 @@ impl<C: Cycle> Bench<C> {
     /// Waits for the cycle's threads to be gone. Nothing else can change after that.
     fn settle(&mut self) -> Result<Sample, ProbeError> {
         let exact = |sample: Sample| (sample.threads, sample.descriptors, sample.tracked_bytes);
-        let patience = if self.leaky_cycles == 0 { PATIENCE } else { PATIENCE / 500 };
+        let timeout = if self.leaky_cycles == 0 { SETTLE_TIMEOUT } else { SETTLE_TIMEOUT / 500 };
         let started = Instant::now();
         let mut readings = 0;
         loop {
@@ -140,7 +140,7 @@ impl<C: Cycle> Bench<C> {
             let waited = started.elapsed();
             let sample = self.probe.sample()?;
             readings = if sample.threads == self.began.threads { readings + 1 } else { 0 };
-            if exact(sample) == exact(self.began) || readings == READINGS || waited > patience {
+            if exact(sample) == exact(self.began) || readings == READINGS || waited > timeout {
                 return Ok(sample);
             }
             if readings == 0 {

@@ -1,10 +1,13 @@
-//! Makes a run's scheduling decisions from its plan, and spells them out for a record.
+//! Makes a run's scheduling decisions from its plan, and lists them for a record.
+//!
+//! The *default order* runs a task until it blocks or yields, and then the next by number. A scripted
+//! plan lists only the departures from it.
 
 use crate::ids::TaskId;
 use crate::plan::{Choice, Schedule};
-use crate::scheduler::Tasks;
 use crate::strategy::{Point, Strategy, StrategyKind, priority};
 use crate::stream::{Purpose, Stream};
+use crate::tasks::Tasks;
 
 #[expect(clippy::large_enum_variant, reason = "the large variant is the usual one")]
 enum Source {
@@ -17,7 +20,7 @@ enum Source {
 
 pub(crate) struct Chooser {
     source: Source,
-    /// Every departure from the plain order so far, if the run keeps its plan.
+    /// Every departure from the default order so far, if the run keeps its plan.
     log: Option<Vec<Choice>>,
 }
 
@@ -54,29 +57,29 @@ impl Chooser {
     pub(crate) fn task(&mut self, point: Point, tasks: &mut Tasks, at: u64) -> TaskId {
         match (&mut self.source, &self.log) {
             (Source::Seeded(strategy, stream), None) => strategy.pick(point, tasks, stream),
-            _ => self.task_in_general(point, tasks, at),
+            _ => self.task_slow_path(point, tasks, at),
         }
     }
 
     #[cold]
-    fn task_in_general(&mut self, point: Point, tasks: &mut Tasks, at: u64) -> TaskId {
+    fn task_slow_path(&mut self, point: Point, tasks: &mut Tasks, at: u64) -> TaskId {
         let chosen = match &mut self.source {
             Source::Seeded(strategy, stream) => strategy.pick(point, tasks, stream),
             Source::Scripted(script) => scripted(script, point.current, at)
                 .map(TaskId)
                 .filter(|task| tasks.runnable().contains(task))
-                .unwrap_or_else(|| plain(point, tasks)),
+                .unwrap_or_else(|| default_task(point, tasks)),
             Source::Fair => return following(point, tasks),
         };
         if let Some(log) = &mut self.log
-            && chosen != plain(point, tasks)
+            && chosen != default_task(point, tasks)
         {
             log.push(Choice { task: point.current.0, at, pick: chosen.0 });
         }
         chosen
     }
 
-    /// One of `count` options, of which the first is the plain one.
+    /// One of `count` options, of which the first is the default.
     pub(crate) fn option(&mut self, task: TaskId, at: u64, count: usize) -> usize {
         let pick = match &mut self.source {
             Source::Seeded(_, stream) => stream.below(count),
@@ -105,7 +108,7 @@ fn scripted(script: &[Choice], task: TaskId, at: u64) -> Option<u32> {
     found.ok().map(|position| script[position].pick)
 }
 
-fn plain(point: Point, tasks: &Tasks) -> TaskId {
+fn default_task(point: Point, tasks: &Tasks) -> TaskId {
     if !point.is_yield() && tasks.runnable().contains(&point.current) {
         point.current
     } else {

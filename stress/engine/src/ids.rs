@@ -1,4 +1,6 @@
-//! The names of a run's tasks and objects.
+//! Identifiers of tasks, objects and runs.
+
+use serde::{Deserialize, Serialize};
 
 /// Room for this many tasks is made at the start of a run.
 pub(crate) const USUAL_TASKS: usize = 12;
@@ -22,4 +24,13 @@ pub struct ObjectId(pub u64);
 impl ObjectId {
     /// For an operation that races with nothing in particular.
     pub const NONE: Self = Self(0);
+}
+
+/// One run of a campaign. Earlier runs sort first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct RunKey {
+    /// The position of its seed among those of the shard.
+    pub(crate) position: u64,
+    /// Which of a sweep's plans it has. 0 is the first or only one.
+    pub(crate) variant: u64,
 }

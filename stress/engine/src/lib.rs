@@ -8,7 +8,6 @@
 //! | A failure becomes a finding | [`shrink`], [`Record`], [`replay`], [`report`] |
 
 pub mod campaign;
-mod cap;
 mod catalogue;
 mod chooser;
 mod digest;
@@ -28,13 +27,16 @@ mod shard;
 pub mod shrink;
 #[cfg(feature = "sim")]
 pub mod sim;
+mod status;
 mod strategy;
 mod stream;
 mod subject;
 mod summary;
 mod sweep;
+mod tasks;
 mod test_result;
 mod trace;
+mod watched;
 
 pub use catalogue::{Catalogue, Coverage, ExtentId, ProbeId, SiteId, SiteInfo};
 pub use digest::Digest;
@@ -45,12 +47,13 @@ pub use injector::{Injector, Rate};
 pub use json::Json;
 pub use plan::{Choice, Fault, Faults, Plan, Schedule};
 pub use record::Record;
-pub use scheduler::{Budget, Next, Scheduler, Wait};
+pub use scheduler::{Budget, Next, Scheduler};
 pub use seed::Seed;
 pub use shard::Shard;
-pub use strategy::{Access, StrategyKind};
+pub use strategy::StrategyKind;
 pub use stream::{Purpose, Stream};
 pub use subject::{Detail, Effort, Run, Subject, Verdict, Violation};
 pub use summary::{Part, Summary};
+pub use tasks::{Access, Wait};
 pub use test_result::{TestResult, TestVerdict};
 pub use trace::{Event, Step, StepKind, Stuck, Trace};

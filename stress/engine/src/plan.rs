@@ -33,7 +33,7 @@ pub enum Schedule {
     Scripted(Vec<Choice>),
 }
 
-/// One departure from the plain order.
+/// One departure from the default order.
 ///
 /// It is keyed by a task's own count of decisions, not the run's, so that removing one choice while
 /// shrinking leaves the rest pointing at the same places in the code.

@@ -66,13 +66,17 @@ impl Record {
 
     /// Writes the record into `folder`, under a name that only an identical record would share.
     pub fn save(&self, folder: &Path) -> Result<PathBuf, FileError> {
+        self.save_as(folder, "")
+    }
+
+    pub(crate) fn save_as(&self, folder: &Path, prefix: &str) -> Result<PathBuf, FileError> {
         let text =
             serde_json::to_string_pretty(self).map_err(|error| FileError::new(folder, error))?;
         let text = fold(&text);
         let mut hash = Digest::default();
         hash.write(text.as_bytes());
         let title = files::slug(&format!("{}-{}", self.clause, self.cause));
-        let path = folder.join(format!("{title}-{:012x}.json", hash.finish() >> 16));
+        let path = folder.join(format!("{prefix}{title}-{:012x}.json", hash.finish() >> 16));
         files::write_atomically(&path, text.as_bytes())?;
         Ok(path)
     }

@@ -11,8 +11,10 @@ use crate::seed::Seed;
 use crate::shrink::Search;
 use crate::subject::{Detail, Run, Subject, Verdict, Violation};
 use crate::trace::Trace;
+use crate::watched::Watched;
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 /// The most schedules that a replay searches.
 const SEARCH_RUNS: u64 = 20_000;
@@ -45,21 +47,30 @@ pub struct Replayed {
 
 /// Replays `record`. The error says what is wrong with its workload.
 pub fn replay<S: Subject>(subject: &mut S, record: &Record) -> Result<Replayed, String> {
+    replay_within(subject, record, None)
+}
+
+/// The same, with a limit on the time spent searching other schedules.
+pub(crate) fn replay_within<S: Subject>(
+    subject: &mut S,
+    record: &Record,
+    time: Option<Duration>,
+) -> Result<Replayed, String> {
     let workload: S::Workload = record.workload.read("workload")?;
     subject.validate(&workload).map_err(|cause| format!("workload: {cause}"))?;
 
-    let mut run = subject.simulate(&workload, &record.plan, Detail::Trace);
+    let mut run = subject.simulate_watched(&workload, &record.plan, Detail::Trace);
     let fits = record.digest == Some(run.digest);
     let unreached = unreached(&record.plan.faults, &run, subject.catalogue());
     let (mut searched, mut exact) = (0, true);
     let mut plan = record.plan.clone();
     if run.verdict == Verdict::Passed {
-        let mut search = Search::new(subject, &|_: &Violation| true);
+        let mut search = Search::new(subject, &|_: &Violation| true).within(time);
         let case = search.find(&workload, &plan, SEARCH_RUNS, true);
         searched = search.runs() - 1;
         if let Some(case) = case {
             plan = case.plan;
-            run = subject.simulate(&workload, &plan, Detail::Trace);
+            run = subject.simulate_watched(&workload, &plan, Detail::Trace);
         } else if let Some(verdict) = search.unjudged() {
             run.verdict = verdict.clone();
         }
@@ -69,7 +80,7 @@ pub fn replay<S: Subject>(subject: &mut S, record: &Record) -> Result<Replayed, 
         for schedule in std::iter::once(record.plan.schedule.clone()).chain(others) {
             searched += 1;
             plan = Plan { schedule, faults: record.plan.faults.clone() };
-            let real = subject.run(&workload, &plan, Detail::Verdict);
+            let real = subject.run_watched(&workload, &plan, Detail::Verdict);
             if real.verdict != Verdict::Passed {
                 (run, exact) = (real, false);
                 break;
@@ -77,9 +88,8 @@ pub fn replay<S: Subject>(subject: &mut S, record: &Record) -> Result<Replayed, 
         }
     }
     if run.violation().is_some() {
-        run.trace.get_or_insert_default().notes.extend(subject.diagnose(&workload, &plan));
+        run = subject.annotate(run, &workload, &plan);
     }
-    let run = run.capped();
     let mut faults = BTreeMap::new();
     fired(&run, subject.catalogue())
         .for_each(|(site, count)| *faults.entry(site.kind.clone()).or_default() += count);

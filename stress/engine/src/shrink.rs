@@ -7,8 +7,9 @@ use crate::plan::{Fault, Faults, Plan, Schedule};
 use crate::seed::Seed;
 use crate::stream::{Purpose, Stream};
 use crate::subject::{Detail, Effort, Run, Subject, Verdict, Violation};
+use crate::watched::Watched;
 use std::collections::BTreeMap;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 /// A workload with a scripted plan under which it fails.
 #[derive(Debug, Clone)]
@@ -35,8 +36,14 @@ impl<'a, S: Subject> Search<'a, S> {
     /// A search for the violations that `wanted` accepts.
     pub fn new(subject: &'a mut S, wanted: &'a dyn Fn(&Violation) -> bool) -> Self {
         let left = subject.effort();
-        let deadline = left.time.and_then(|time| Instant::now().checked_add(time));
-        Self { left, subject, wanted, deadline, runs: 0, unjudged: None }
+        Self { left, subject, wanted, deadline: None, runs: 0, unjudged: None }.within(left.time)
+    }
+
+    /// Also ends the search after `time`.
+    pub(crate) fn within(mut self, time: Option<Duration>) -> Self {
+        let deadline = time.and_then(|time| Instant::now().checked_add(time));
+        self.deadline = self.deadline.into_iter().chain(deadline).min();
+        self
     }
 
     /// The verdict of its first run that neither passed nor failed.
@@ -51,7 +58,7 @@ impl<'a, S: Subject> Search<'a, S> {
 
     /// Runs `workload` under `plan`, and gives the case if it fails as wanted.
     pub fn attempt(&mut self, workload: &S::Workload, plan: &Plan) -> Option<Case<S::Workload>> {
-        let run = self.subject.simulate(workload, plan, Detail::Plan);
+        let run = self.subject.simulate_watched(workload, plan, Detail::Plan);
         self.runs += 1;
         self.left.runs = self.left.runs.saturating_sub(1);
         self.left.steps = self.left.steps.saturating_sub(run.steps);

@@ -8,8 +8,9 @@
 
 use crate::ids::{TaskId, USUAL_TASKS};
 use crate::scheduler::{Next, Scheduler};
+use crate::status::heartbeat;
 use crate::subject::Violation;
-use corosensei::stack::{DefaultStack, Stack, StackPointer};
+use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult, Yielder};
 use std::cell::{Cell, RefCell};
 use std::fmt::Display;
@@ -37,35 +38,7 @@ pub enum End {
     NoStack(String),
 }
 
-type Task = Coroutine<(), Next, Option<Next>, Staggered>;
-
-/// A stack that begins some way into its first page. The busy ends of stacks that all began on a
-/// page boundary would compete for the same few sets of the cache.
-struct Staggered {
-    mapping: DefaultStack,
-    base: StackPointer,
-}
-
-impl Staggered {
-    fn new(task: TaskId) -> std::io::Result<Self> {
-        let mapping = DefaultStack::new(STACK_BYTES)?;
-        let base = mapping.base().get() - task.index() * 1600 % 4096;
-        Ok(Self { base: StackPointer::new(base).expect("it is inside the mapping"), mapping })
-    }
-}
-
-// SAFETY: this is the mapping with its guard page, less a multiple of 64 bytes that is below a page.
-unsafe impl Stack for Staggered {
-    #[inline]
-    fn base(&self) -> StackPointer {
-        self.base
-    }
-
-    #[inline]
-    fn limit(&self) -> StackPointer {
-        self.mapping.limit()
-    }
-}
+type Task = Coroutine<(), Next, Option<Next>, DefaultStack>;
 
 thread_local! {
     /// Empty between runs. With no destructor, a use does not have to check that it is still there.
@@ -73,14 +46,28 @@ thread_local! {
         const { ManuallyDrop::new(RefCell::new(None)) };
     /// The way out of the coroutine that is running.
     static YIELDER: Cell<Option<NonNull<Yielder<(), Next>>>> = const { Cell::new(None) };
-    /// The latest tasks, which [`drive`] takes over when it first needs one.
-    static NEWCOMERS: RefCell<Vec<Option<Task>>> = const { RefCell::new(Vec::new()) };
-    static SPARE_STACKS: RefCell<Vec<Staggered>> = const { RefCell::new(Vec::new()) };
+    /// New tasks, until [`drive`] moves them into its own list.
+    static SPAWNED: RefCell<Vec<Option<Task>>> = const { RefCell::new(Vec::new()) };
+    static SPARE_STACKS: RefCell<Vec<DefaultStack>> = const { RefCell::new(Vec::new()) };
     static EARLY_END: Cell<Option<End>> = const { Cell::new(None) };
 }
 
 /// Runs `main`, and the tasks that it spawns, to the end.
-pub fn run(scheduler: Scheduler, main: impl FnOnce() + 'static) -> (Scheduler, End) {
+///
+/// # Safety
+///
+/// A run that ends as anything but [`End::Done`] reuses the stacks of its unfinished tasks without
+/// running their destructors. So nothing that is used after the run may point into a task's stack:
+/// a task must not reach a scheduling point inside [`std::thread::scope`], or while a value pinned
+/// on its stack is linked into something that outlives the run. If this function itself panics, the
+/// thread must not use this module again.
+///
+/// ```compile_fail,E0133
+/// fn careless(scheduler: joggle_engine::Scheduler) {
+///     joggle_engine::sim::run(scheduler, || {});
+/// }
+/// ```
+pub unsafe fn run(scheduler: Scheduler, main: impl FnOnce() + 'static) -> (Scheduler, End) {
     SCHEDULER.with(|slot| {
         assert!(slot.borrow().is_none(), "simulations do not nest");
         *slot.borrow_mut() = Some(scheduler);
@@ -93,8 +80,7 @@ pub fn run(scheduler: Scheduler, main: impl FnOnce() + 'static) -> (Scheduler, E
     YIELDER.set(None);
     admit(&mut tasks);
     for mut task in tasks.into_iter().flatten() {
-        // SAFETY: nothing on the stack is used again. Tasks borrow nothing from each other's
-        // stacks, since their closures are `'static`, and all of them are abandoned together.
+        // SAFETY: the caller promises that nothing uses the stack again.
         unsafe { task.force_reset() };
         SPARE_STACKS.with_borrow_mut(|spare| spare.push(task.into_stack()));
     }
@@ -102,7 +88,7 @@ pub fn run(scheduler: Scheduler, main: impl FnOnce() + 'static) -> (Scheduler, E
 }
 
 fn admit(tasks: &mut Vec<Option<Task>>) {
-    NEWCOMERS.with_borrow_mut(|newcomers| tasks.append(newcomers));
+    SPAWNED.with_borrow_mut(|spawned| tasks.append(spawned));
 }
 
 /// `tasks` is by number, with `None` for those that have ended.
@@ -147,7 +133,9 @@ pub fn spawn(name: impl Display, body: impl FnOnce() + 'static) -> TaskId {
 
 fn try_spawn(name: impl Display, body: impl FnOnce() + 'static) -> std::io::Result<TaskId> {
     let id = with(|scheduler| scheduler.spawn(name));
-    let stack = SPARE_STACKS.with_borrow_mut(Vec::pop).map_or_else(|| Staggered::new(id), Ok)?;
+    let stack = SPARE_STACKS
+        .with_borrow_mut(Vec::pop)
+        .map_or_else(|| DefaultStack::new(STACK_BYTES), Ok)?;
     // Boxed, because a coroutine's closure may be no larger than a kilobyte.
     let body = Box::new(body);
     let task = Task::with_stack(stack, |yielder, ()| {
@@ -156,13 +144,14 @@ fn try_spawn(name: impl Display, body: impl FnOnce() + 'static) -> std::io::Resu
         catch_unwind(AssertUnwindSafe(body)).map_err(std::mem::forget).ok()?;
         Some(with(Scheduler::exit))
     });
-    NEWCOMERS.with_borrow_mut(|newcomers| newcomers.push(Some(task)));
+    SPAWNED.with_borrow_mut(|spawned| spawned.push(Some(task)));
     Ok(id)
 }
 
 /// A scheduling point: asks the scheduler who is next, and returns when that is the caller.
 #[inline]
 pub fn switch(ask: impl FnOnce(&mut Scheduler) -> Next) {
+    heartbeat();
     let (caller, next) = with(|scheduler| (scheduler.current(), ask(scheduler)));
     if next != Next::Run(caller) {
         suspend(next);

@@ -58,6 +58,11 @@ impl TestResult {
         matches!(self.verdict, TestVerdict::Unsupported | TestVerdict::TooLong)
     }
 
+    /// Its message, or else its cause, or else nothing.
+    pub(crate) fn why(&self) -> &str {
+        self.message.as_deref().or(self.cause.as_deref()).unwrap_or_default()
+    }
+
     /// Adds the same test's result from another shard.
     pub fn merge(&mut self, other: Self) {
         let runs = self.runs.saturating_add(other.runs);

@@ -27,7 +27,7 @@ pub struct CampaignOptions {
     #[arg(long, value_name = "N", value_parser = values::runs, conflicts_with = "time")]
     runs: Option<u64>,
 
-    /// End after this long, such as 30s or 2h
+    /// End after this long, shrinking included, such as 30s or 2h
     #[arg(long, value_name = "T", value_parser = values::duration)]
     time: Option<Duration>,
 
@@ -57,7 +57,7 @@ pub struct CampaignOptions {
 /// The limit on one run.
 #[derive(Debug, Clone, Copy, Args)]
 pub struct Watchdog {
-    /// Report a run that holds its process for this long as a hang
+    /// Report a run that makes no progress for this long as a hang
     #[arg(long, value_name = "T", value_parser = values::duration)]
     pub run_timeout: Option<Duration>,
 }
@@ -135,6 +135,7 @@ impl Session {
             seed: self.seed,
             mode: Mode::Stress,
             limit: self.limit,
+            deadline: None,
             shard: self.shard,
             jobs: self.jobs,
             fail_fast: self.fail_fast,

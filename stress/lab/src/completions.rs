@@ -1,7 +1,7 @@
 //! `joggle completions`.
 
-use super::{Cli, Error, console};
-use clap::{Args, CommandFactory};
+use super::{Error, console};
+use clap::{Args, Command};
 use clap_complete::Shell;
 use joggle_engine::Exit;
 
@@ -21,9 +21,9 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn run(self) -> Result<Exit, Error> {
+    pub fn run(self, mut command: Command) -> Result<Exit, Error> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), "joggle", &mut script);
+        clap_complete::generate(self.shell, &mut command, "joggle", &mut script);
         Ok(console::print(&String::from_utf8_lossy(&script), Exit::Passed))
     }
 }

@@ -1,10 +1,9 @@
 //! Results go to standard output and everything else to standard error, in colour on a terminal.
 
-use super::Error;
 use anstyle::{AnsiColor, Style};
 use clap::Args;
 use joggle_engine::Exit;
-use joggle_engine::report::Plain;
+use joggle_engine::report::{Plain, for_ci_log};
 use serde::Serialize;
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
@@ -24,26 +23,40 @@ impl Format {
             return print(&format!("{result:#}"), verdict);
         }
         match serde_json::to_string(result) {
-            // JSON allows DEL in a string, but it would be stripped with the colours.
-            Ok(json) => print(&(json.replace('\x7f', r"\u007f") + "\n"), verdict),
+            Ok(json) => {
+                // Escaped, so that neither is changed on the way out: DEL would be stripped with
+                // the colours, and `##` may begin a command to a CI runner.
+                let json = json.replace('\x7f', r"\u007f").replace("##", r"#\u0023");
+                print(&(json + "\n"), verdict)
+            }
             Err(error) => unprinted(error, verdict),
         }
     }
 }
 
-/// Prints `text` and passes `verdict` on, except that a pass which nobody was told of is none.
-/// A reader that has closed its pipe has read all that it wanted.
+/// Prints `text` and passes `verdict` on, but a pass that cannot be printed becomes no verdict.
+/// A reader that closes its pipe early is no error.
 pub fn print(text: &str, verdict: Exit) -> Exit {
     let mut stdout = anstream::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    match stdout.write_all(for_ci_log(text).as_bytes()).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => unprinted(error, verdict),
         _ => verdict,
     }
 }
 
 fn unprinted(why: impl Display, verdict: Exit) -> Exit {
-    let failed = Error::lab(format_args!("the result could not be printed: {why}")).report();
-    if verdict == Exit::Passed { failed } else { verdict }
+    error(&format!("the result could not be printed: {why}"));
+    if verdict == Exit::Passed { Exit::LabFailed } else { verdict }
+}
+
+/// Prints the help, the version, or what is wrong with the arguments.
+pub fn usage(usage: &clap::Error) -> Exit {
+    let text = usage.render().ansi().to_string();
+    if !usage.use_stderr() {
+        return print(&text, Exit::Passed);
+    }
+    write_to_stderr(&text);
+    Exit::BadInput
 }
 
 /// Says what is going on.
@@ -66,10 +79,13 @@ fn label(colour: AnsiColor, word: &str) -> String {
     format!("{style}{word}:{style:#} ")
 }
 
-/// Lines after the first are indented, so that no user's text can pass for a CI annotation.
+/// Lines after the first are indented, so that no user's text can pass for a message of the lab's.
 fn say(label: &str, message: &str) {
     let lines: Vec<_> = message.lines().map(|line| Plain(line).to_string()).collect();
-    let text = format!("{label}{}\n", lines.join("\n  | "));
+    write_to_stderr(&format!("{label}{}\n", lines.join("\n  | ")));
+}
+
+fn write_to_stderr(text: &str) {
     // There is nowhere left to report that this failed.
-    let _ = anstream::stderr().write_all(text.as_bytes());
+    let _ = anstream::stderr().write_all(for_ci_log(text).as_bytes());
 }

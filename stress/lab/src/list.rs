@@ -4,7 +4,7 @@ use super::console::{self, Format};
 use super::{Error, scenarios};
 use clap::{Args, ValueEnum};
 use joggle_engine::Exit;
-use joggle_engine::report::text::{BOLD, Painted};
+use joggle_engine::report::{BOLD, Painted};
 use serde::Serialize;
 use std::collections::BTreeMap;
 use std::fmt::{self, Display, Formatter};

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | `campaign`, `values` | The options of a campaign, and how their values are read |
 //! | `console`, `progress` | Results on standard output; everything else on standard error |
-//! | `error` | Why a command could not do its work |
+//! | `error`, `exits` | Why a command could not do its work, and its exit code if the lab breaks down |
 //! | `scenarios` | Scenarios by name or path |
 //! | `origin` | The commit under test, and commands that start this program again |
 
@@ -13,6 +13,7 @@ mod campaign;
 mod completions;
 mod console;
 mod error;
+mod exits;
 mod list;
 mod origin;
 mod progress;
@@ -23,7 +24,7 @@ mod stress;
 mod test;
 mod values;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use error::Error;
 use joggle_baselines::alloc::Instrumented;
 use joggle_engine::Exit;
@@ -43,7 +44,7 @@ Exit codes:
   0  passed
   1  a finding or a regression
   2  bad usage or input
-  3  no verdict: the lab failed or was interrupted";
+  3  no verdict: something could not be judged, or the lab failed or was interrupted";
 
 /// A fault-injection and stress-testing lab for thread pools.
 #[derive(Debug, Parser)]
@@ -75,13 +76,25 @@ fn main() -> ExitCode {
 
 /// Runs the command that the process's arguments name.
 fn run() -> Exit {
+    exits::on_out_of_memory();
     if let Some(exit) = test::assist_cargo() {
         return exit;
     }
     if is_worker() {
         return stress::work().unwrap_or_else(Error::report);
     }
-    let ended = match Cli::parse().command {
+    match Cli::try_parse() {
+        // A panic in a measured cycle is the pool's, and its parent must see it as one.
+        Ok(Cli { command: Command::Baseline(options) }) if options.is_child() => {
+            options.run().unwrap_or_else(Error::report)
+        }
+        Ok(Cli { command }) => exits::on_panic(|| dispatch(command).unwrap_or_else(Error::report)),
+        Err(usage) => console::usage(&usage),
+    }
+}
+
+fn dispatch(command: Command) -> Result<Exit, Error> {
+    match command {
         Command::Stress(options) => options.run(Mode::Stress),
         Command::Sweep(options) => options.run(Mode::Sweep),
         Command::List(options) => options.run(),
@@ -89,7 +102,6 @@ fn run() -> Exit {
         Command::Replay(options) => options.run(),
         Command::Test(options) => options.run(),
         Command::Report(options) => options.run(),
-        Command::Completions(options) => options.run(),
-    };
-    ended.unwrap_or_else(Error::report)
+        Command::Completions(options) => options.run(Cli::command()),
+    }
 }

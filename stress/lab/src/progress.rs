@@ -25,7 +25,7 @@ impl Meter {
         self.0.suspend(|| console::note(line));
     }
 
-    /// Takes a campaign's word.
+    /// Shows a campaign's progress.
     pub fn show(&self, progress: Progress<'_>) {
         match progress {
             Progress::Ran { runs, fraction } => {

@@ -28,7 +28,7 @@ pub struct Options {
     #[arg(value_parser = values::path)]
     record: PathBuf,
 
-    /// Make the run of a marked test under gdb or lldb
+    /// Make the run of a test under gdb or lldb
     #[arg(long, value_name = "PROGRAM", conflicts_with = "json")]
     debugger: Option<String>,
 
@@ -41,6 +41,10 @@ pub struct Options {
 
     #[command(flatten)]
     format: Format,
+
+    /// Arguments for Cargo, for the record of a test
+    #[arg(last = true, value_name = "CARGO ARGS")]
+    cargo: Vec<String>,
 }
 
 impl Options {
@@ -57,7 +61,7 @@ impl Options {
         let mut replay = Replay::new(&record, replayed, began.elapsed());
         for finding in &mut replay.findings {
             finding.record = Some(self.record.clone());
-            finding.commands = vec![origin::command(["replay", &self.record.to_string_lossy()])];
+            finding.commands = vec![self.command()];
             if let Some(Err(error)) =
                 self.out.as_ref().map(|out| report::publish_timeline(out, finding))
             {
@@ -76,16 +80,26 @@ impl Options {
                 stress::launcher(&setup, self.watchdog, Default::default())
             }
             (joggle_pool_lab::SUBJECT, Some(_)) => {
-                Err(self.refuse("it is of the pool, and --debugger is for marked tests"))
+                Err(self.refuse("it is of the pool, and --debugger is for tests"))
             }
-            (test::SUBJECT, None) => Ok(test::Recorded::build(record)?.launcher()),
+            (test::SUBJECT, None) => {
+                Ok(test::Recorded::build_with(record, &self.cargo)?.launcher())
+            }
             (test::SUBJECT, Some(debugger)) => {
-                Err(test::Recorded::build(record)?.debug(debugger, &self.record))
+                Err(test::Recorded::build_with(record, &self.cargo)?.debug(debugger, &self.record))
             }
             (other, _) => Err(self.refuse(format!(
                 "subject: it is {other:?}; replay it with the command that was printed beside it"
             ))),
         }
+    }
+
+    /// This replay, as a command to paste.
+    fn command(&self) -> String {
+        let mut words = vec!["replay".to_owned(), self.record.display().to_string()];
+        words.extend(self.watchdog.words());
+        words.extend((!self.cargo.is_empty()).then(|| "--".to_owned()));
+        origin::command(words.iter().chain(&self.cargo))
     }
 
     fn refuse(&self, why: impl ToString) -> Error {

@@ -1,7 +1,7 @@
 //! `joggle report`.
 
 use super::console::{self, Format};
-use super::{Error, values};
+use super::{Error, exits, values};
 use clap::Args;
 use joggle_engine::Exit;
 use joggle_engine::report::{self, Merged};
@@ -31,9 +31,10 @@ pub struct Options {
 
 impl Options {
     pub fn run(self) -> Result<Exit, Error> {
+        exits::on_interrupt().map_err(Error::lab)?;
         let Merged { mut summary, unreadable } = report::merge(&self.folders);
         // Even with nothing to merge, so that no earlier pass stands in the folder.
-        report::publish_merged(&self.out, &mut summary);
+        report::publish_merged(&self.out, &mut summary)?;
         unreadable.iter().for_each(|error| console::error(&error.to_string()));
         let verdict = match summary.exit() {
             Exit::LabFailed if !unreadable.is_empty() => Exit::BadInput,

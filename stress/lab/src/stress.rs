@@ -13,7 +13,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-const USUAL_RUN_TIMEOUT: Duration = Duration::from_secs(30);
+/// A simulated run gives a heartbeat at every step, so a hang can be told within a default campaign.
+const SIM_RUN_TIMEOUT: Duration = Duration::from_secs(5);
+/// Longer, so that the native host's own watchdog, which can say who is stuck, speaks first.
+const NATIVE_RUN_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub const STRESS_HELP: &str = "\
 With neither --runs nor --time, it takes about ten seconds.
@@ -130,7 +133,10 @@ pub fn launcher(
     Ok(Launcher {
         command: Box::new(move || Command::new(&program)),
         setup: serde_json::to_value(setup).map_err(Error::lab)?,
-        run_timeout: watchdog.run_timeout.unwrap_or(USUAL_RUN_TIMEOUT),
+        run_timeout: watchdog.run_timeout.unwrap_or(match setup.host {
+            HostKind::Sim => SIM_RUN_TIMEOUT,
+            HostKind::Native => NATIVE_RUN_TIMEOUT,
+        }),
         interrupted,
     })
 }

@@ -1,14 +1,17 @@
 //! Makes the runs of one batch, in a worker.
 
-use super::beacon::Beacon;
-use super::protocol::{Batch, Failure, Hand, Mode, RunKey, Series, Tally};
+use super::protocol::{Batch, Failure, Mode, Series, Tally};
 use crate::digest::scramble;
+use crate::ids::RunKey;
 use crate::plan::Plan;
 use crate::seed::Seed;
+use crate::status::Status;
 use crate::subject::{Detail, Run, Subject, Verdict};
 use crate::sweep;
 use crate::test_result::TestResult;
+use crate::watched::Watched;
 use std::mem::discriminant;
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
 /// A batch reports after about this long, so that progress shows and an interrupt is heard.
@@ -26,23 +29,24 @@ pub fn is_repeated(seed: Seed, variant: u64) -> bool {
 /// this worker has not reported yet, which must not be lost if a later run crashes.
 pub(super) fn run<S: Subject>(
     subject: &mut S,
-    beacon: &Beacon,
-    known: &mut Tally,
-    Hand { series, range, time_left }: Hand,
+    reported: &mut Tally,
+    series: Series,
+    range: Range<u64>,
+    time: Option<Duration>,
 ) -> Batch {
     let began = Instant::now();
-    let deadline = time_left.and_then(|time| began.checked_add(time));
+    let deadline = time.and_then(|time| began.checked_add(time));
     subject.set_deadline(deadline);
     let mut batch = Batch { done: 0, tally: Tally::default() };
     for position in range {
         let causes = batch.tally.failures.len();
-        run_seed(subject, beacon, series, position, deadline, &mut batch.tally);
+        run_seed(subject, series, position, deadline, &mut batch.tally);
         batch.done += 1;
-        let mut news = batch.tally.is_final() || !batch.tally.lab_failures.is_empty();
+        let mut must_report = batch.tally.is_final() || !batch.tally.lab_failures.is_empty();
         for failure in &batch.tally.failures[causes..] {
-            news |= known.add_failure(failure.clone());
+            must_report |= reported.add_failure(failure.clone());
         }
-        if news || subject.is_spent() || began.elapsed() >= BATCH_TIME {
+        if must_report || subject.is_spent() || began.elapsed() >= BATCH_TIME {
             break;
         }
     }
@@ -51,26 +55,25 @@ pub(super) fn run<S: Subject>(
 
 fn run_seed<S: Subject>(
     subject: &mut S,
-    beacon: &Beacon,
     series: Series,
     position: u64,
     deadline: Option<Instant>,
     tally: &mut Tally,
 ) {
-    beacon.set(RunKey { position, variant: 0 });
+    Status::own().set_run(RunKey { position, variant: 0 });
     let seed = series.seed_at(position);
     let workload = subject.generate(seed);
     let attempt = |subject: &mut S, variant: u64, plan: &Plan, tally: &mut Tally| {
         let key = RunKey { position, variant };
-        beacon.set(key);
-        let run = subject.run(&workload, plan, Detail::Verdict);
+        Status::own().set_run(key);
+        let run = subject.run_watched(&workload, plan, Detail::Verdict);
         let has_faults_to_sweep =
             series.mode == Mode::Sweep && run.coverage.hits.iter().any(|&hits| hits > 0);
         let is_judged = run.verdict.why_unjudged().is_none();
         tally.exhausted =
             is_judged && variant == 0 && !has_faults_to_sweep && subject.is_exhausted();
         if is_judged && !tally.exhausted && subject.is_repeatable() && is_repeated(seed, variant) {
-            compare(&run, &subject.run(&workload, plan, Detail::Verdict), seed, tally);
+            compare(&run, &subject.run_watched(&workload, plan, Detail::Verdict), seed, tally);
         }
         count(subject, &run, key, seed, tally);
         run
@@ -79,9 +82,9 @@ fn run_seed<S: Subject>(
         Mode::Stress => drop(attempt(subject, 0, &Plan::seeded(seed), tally)),
         Mode::Sweep => {
             let mut clean = attempt(subject, 0, &sweep::clean(seed), tally);
-            // A failure names its plan by number, so the list must be one that can be made again.
+            // A failure names its plan by number, so the list of plans must come from a repeatable run.
             if clean.verdict == Verdict::Passed && !subject.is_repeatable() {
-                clean = subject.simulate(&workload, &sweep::clean(seed), Detail::Verdict);
+                clean = subject.simulate_watched(&workload, &sweep::clean(seed), Detail::Verdict);
                 if clean.verdict != Verdict::Passed {
                     count(subject, &clean, RunKey { position, variant: 0 }, seed, tally);
                 }
@@ -114,7 +117,6 @@ fn compare(first: &Run, second: &Run, seed: Seed, tally: &mut Tally) {
 }
 
 fn count(subject: &impl Subject, run: &Run, key: RunKey, seed: Seed, tally: &mut Tally) {
-    let unjudged = || TestResult::unjudged(subject.scenario(seed), &run.verdict);
     match &run.verdict {
         Verdict::Passed => {}
         Verdict::LabFailed(why) => {
@@ -125,11 +127,12 @@ fn count(subject: &impl Subject, run: &Run, key: RunKey, seed: Seed, tally: &mut
             tally.add_failure(Failure { key, violation, count: 1, fatal: false, trace });
         }
         Verdict::Unsupported { .. } | Verdict::TooLong(_) => {
-            tally.unjudged = Some((key, unjudged()));
+            tally.unjudged =
+                Some((key, TestResult::unjudged(subject.scenario(seed), &run.verdict)));
             return;
         }
         Verdict::OutOfTime => {
-            tally.out_of_time = Some(unjudged());
+            tally.out_of_time = true;
             return;
         }
     }

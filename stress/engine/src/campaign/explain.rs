@@ -1,4 +1,4 @@
-//! Turns a failure into the makings of a record, in a worker.
+//! Works out what the record of a failure needs, in a worker.
 
 use super::protocol::{Explained, Failure, Mode, Series};
 use crate::json::Json;
@@ -6,9 +6,11 @@ use crate::plan::Plan;
 use crate::shrink::Search;
 use crate::subject::{Detail, Subject, Violation};
 use crate::sweep;
+use crate::watched::Watched;
+use std::time::Duration;
 
-/// Schedules to search for a failure that was seen where the interleaving is not ours to fix.
-const HANDOVER_RUNS: u64 = 50_000;
+/// How many simulated schedules are searched for a failure that was seen on real threads.
+const SIMULATED_TRIES: u64 = 50_000;
 
 /// The workload and plan that a failure had.
 fn recall<S: Subject>(subject: &mut S, series: Series, failure: &Failure) -> (S::Workload, Plan) {
@@ -18,7 +20,7 @@ fn recall<S: Subject>(subject: &mut S, series: Series, failure: &Failure) -> (S:
         (Mode::Stress, _) => Plan::seeded(seed),
         (Mode::Sweep, None) => sweep::clean(seed),
         (Mode::Sweep, Some(nth)) => {
-            let clean = subject.simulate(&workload, &sweep::clean(seed), Detail::Verdict);
+            let clean = subject.simulate_watched(&workload, &sweep::clean(seed), Detail::Verdict);
             let plan = sweep::plans(seed, subject.catalogue(), &clean.coverage).nth(nth as usize);
             plan.unwrap_or_else(|| sweep::clean(seed))
         }
@@ -45,26 +47,26 @@ pub(super) fn describe<S: Subject>(
     })
 }
 
-/// The failure made small and exact, or as it was found if it cannot be had again.
+/// The failure made small and exact, or as it was found if it cannot be reproduced.
 pub(super) fn shrink<S: Subject>(
     subject: &mut S,
     series: Series,
     failure: Failure,
+    time: Option<Duration>,
 ) -> serde_json::Result<Explained> {
     let (workload, plan) = recall(subject, series, &failure);
-    let tries = if subject.is_repeatable() { 0 } else { HANDOVER_RUNS };
+    let tries = if subject.is_repeatable() { 0 } else { SIMULATED_TRIES };
     let wanted = |violation: &Violation| violation.same_cause(&failure.violation);
-    let mut search = Search::new(subject, &wanted);
+    let mut search = Search::new(subject, &wanted).within(time);
     let Some(case) = search.find(&workload, &plan, tries, true).map(|case| search.shrink(case))
     else {
         return describe(subject, series, failure);
     };
-    let run = subject.simulate(&case.workload, &case.plan, Detail::Trace);
+    let run = subject.simulate_watched(&case.workload, &case.plan, Detail::Trace);
     let Some(violation) = run.violation().filter(|violation| wanted(violation)).cloned() else {
         return describe(subject, series, failure);
     };
-    let mut trace = run.trace.unwrap_or_default();
-    trace.notes.extend(subject.diagnose(&case.workload, &case.plan));
+    let run = subject.annotate(run, &case.workload, &case.plan);
     Ok(Explained {
         scenario: subject.scenario(series.seed_at(failure.key.position)),
         violation,
@@ -72,6 +74,6 @@ pub(super) fn shrink<S: Subject>(
         plan: case.plan,
         digest: Some(run.digest),
         steps: run.steps,
-        trace,
+        trace: run.trace.unwrap_or_default(),
     })
 }

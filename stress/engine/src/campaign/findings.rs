@@ -1,92 +1,136 @@
-//! Makes findings of failures: has each shrunk in a worker, and writes its record.
+//! Turns failures into findings: has each shrunk in a worker, and writes its record.
 
-use super::Campaign;
-use super::loss::Loss;
-use super::process::Seat;
-use super::protocol::{Batch, Explained, Failure, Hand, Request, Series};
+use super::config::{Campaign, Timing};
+use super::error::{CRASH, WorkerError};
+use super::process::Supervisor;
+use super::protocol::{Batch, Explained, Failure, Request};
 use crate::finding::Finding;
 use crate::record::Record;
+use crate::subject::Violation;
 use crate::summary::Summary;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
-pub(super) fn explain(campaign: &Campaign<'_>, failures: Vec<Failure>, summary: &mut Summary) {
-    let (seat, series) = (Seat::new(campaign.launcher), campaign.series());
-    let mut inquiry = Inquiry { seat, series, hurried: false };
-    for failure in failures {
-        if summary.count_again(&failure.violation, failure.count) {
-            continue;
+/// How far past its deadline a timed campaign may go on shrinking.
+const SHRINK_GRACE: Duration = Duration::from_secs(2);
+
+/// An unshrunk record of each cause, written as soon as the cause is seen, so that a campaign which
+/// is killed loses no failure.
+#[derive(Default)]
+pub(super) struct Drafts(Mutex<Vec<(Violation, Option<PathBuf>)>>);
+
+impl Drafts {
+    /// Returns once the cause of `failure` has a draft. One that cannot be written is left to
+    /// [`report`], which will meet the same error.
+    pub(super) fn write(
+        &self,
+        campaign: &Campaign<'_>,
+        worker: &mut Supervisor<'_>,
+        failure: &Failure,
+    ) {
+        let mut drafts = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if !drafts.iter().any(|(known, _)| known.same_cause(&failure.violation)) {
+            let request = Request::Describe { series: campaign.series(), failure: failure.clone() };
+            let record = worker.request(&request, None).map(|it| record_of(campaign, failure, it));
+            let path = record.ok().and_then(|it| it.save_as(&campaign.out, "unshrunk-").ok());
+            drafts.push((failure.violation.clone(), path));
         }
-        let seed = series.seed_at(failure.key.position);
-        let shrunk = inquiry.shrink(&failure);
-        let diverged = shrunk.as_ref().is_some_and(|shrunk| shrunk.digest.is_none());
-        if summary.repeatable && diverged {
+    }
+
+    pub(super) fn remove(self) {
+        let drafts = self.0.into_inner().unwrap_or_else(PoisonError::into_inner);
+        for path in drafts.into_iter().filter_map(|(_, path)| path) {
+            // The same campaign in another process may have removed it already.
+            let _ = std::fs::remove_file(path);
+        }
+    }
+}
+
+/// Adds a finding for each failure to the summary.
+pub(super) fn report(
+    campaign: &Campaign<'_>,
+    timing: Option<Timing>,
+    mut failures: Vec<Failure>,
+    summary: &mut Summary,
+) {
+    failures.retain(|failure| !summary.count_again(&failure.violation, failure.count));
+    let (mut worker, series) = (Supervisor::new(campaign.launcher), campaign.series());
+    // Once an interrupt or the deadline has cut one shrinking short, the rest are not begun.
+    let mut hurried = false;
+    for (failure, left) in failures.iter().zip((1..=failures.len() as u32).rev()) {
+        let (seed, now) = (series.seed_at(failure.key.position), Instant::now());
+        let time =
+            timing.map(|it| (it.deadline + SHRINK_GRACE).saturating_duration_since(now) / left);
+        let deadline = time.map(|time| now + time);
+
+        // Shrinking may meet a crash of its own. The failure is then recorded as it was found.
+        let request = Request::Shrink { series, failure: failure.clone(), time };
+        let shrunk =
+            (!failure.fatal && !hurried).then(|| worker.request::<Explained>(&request, deadline));
+        hurried |= matches!(
+            shrunk,
+            Some(Err(WorkerError::Interrupted | WorkerError::OutOfTime | WorkerError::Stalled(..)))
+        );
+        let shrunk = shrunk.and_then(Result::ok);
+
+        let exact = match &shrunk {
+            Some(shrunk) => shrunk.digest.is_some(),
+            None => {
+                summary.repeatable && !crash_is_elusive(campaign, &mut worker, failure, deadline)
+            }
+        };
+        if summary.repeatable && shrunk.is_some() && !exact {
             summary.lab_failures.push(format!(
                 "the run with seed {seed} failed, and then did not when it was repeated"
             ));
         }
-        let exact = match shrunk {
-            Some(_) => !diverged,
-            None => summary.repeatable && !inquiry.survives(&failure),
-        };
         let mut finding = Finding {
             run: Some(campaign.shard.run_at(failure.key.position)),
             count: failure.count,
             exact,
             ..Finding::new(seed, failure.violation.clone())
         };
-        let record = shrunk
-            .map_or_else(|| inquiry.seat.ask(&Request::Describe(series, failure), 0), Ok)
-            .map(|explained| record_of(campaign, explained, &mut finding));
-        if let Err(loss) = &record {
-            summary.lab_failures.push(format!("the run with seed {seed} has no record: {loss}"));
+        let describe =
+            || worker.request(&Request::Describe { series, failure: failure.clone() }, None);
+        let record = shrunk.map_or_else(describe, Ok).map(|mut explained| {
+            finding.scenario.clone_from(&explained.scenario);
+            finding.message.clone_from(&explained.violation.message);
+            (finding.steps, finding.trace) =
+                (explained.steps, std::mem::take(&mut explained.trace));
+            record_of(campaign, failure, explained)
+        });
+        if let Err(error) = &record {
+            summary.lab_failures.push(format!("the run with seed {seed} has no record: {error}"));
         }
         publish(campaign, record.ok().as_ref(), finding, summary);
     }
+    summary.lab_failures.append(&mut worker.problems);
 }
 
-struct Inquiry<'a> {
-    seat: Seat<'a>,
-    series: Series,
-    /// An interrupt has cut one shrinking short, so the rest are not begun.
-    hurried: bool,
+/// Whether a run that crashed its worker leaves another worker alive, so that its seed alone was not
+/// the cause. A hang would take too long to see twice.
+fn crash_is_elusive(
+    campaign: &Campaign<'_>,
+    worker: &mut Supervisor<'_>,
+    failure: &Failure,
+    deadline: Option<Instant>,
+) -> bool {
+    let range = failure.key.position..failure.key.position + 1;
+    let again = Request::Runs { series: campaign.series(), range, time: None };
+    failure.fatal
+        && failure.violation.clause == CRASH
+        && worker.request::<Batch>(&again, deadline).is_ok()
 }
 
-impl Inquiry<'_> {
-    /// Shrinking may stumble on a crash of its own, and the failure in hand must outlive that.
-    fn shrink(&mut self, failure: &Failure) -> Option<Explained> {
-        if failure.fatal || self.hurried {
-            return None;
-        }
-        let answer = self.seat.ask(&Request::Explain(self.series, failure.clone()), 0);
-        self.hurried = matches!(answer, Err(Loss::Interrupted));
-        answer.ok()
-    }
-
-    /// Whether a run that crashed its worker leaves another alive, so that the seed alone was not
-    /// the cause. A hang would take too long to see twice.
-    fn survives(&mut self, failure: &Failure) -> bool {
-        let position = failure.key.position;
-        let again = Request::Runs(Hand {
-            series: self.series,
-            range: position..position + 1,
-            time_left: None,
-        });
-        failure.fatal
-            && failure.violation.clause == Loss::CRASH
-            && self.seat.ask::<Batch>(&again, position).is_ok()
-    }
-}
-
-/// Shares out what a worker explained between the finding and its record.
-fn record_of(campaign: &Campaign<'_>, explained: Explained, finding: &mut Finding) -> Record {
-    let Explained { scenario, violation, workload, plan, digest, steps, trace } = explained;
-    (finding.scenario, finding.message) = (scenario.clone(), violation.message.clone());
-    (finding.steps, finding.trace) = (steps, trace);
+fn record_of(campaign: &Campaign<'_>, failure: &Failure, explained: Explained) -> Record {
+    let Explained { scenario, violation, workload, plan, digest, .. } = explained;
     Record {
         format: Record::FORMAT.to_owned(),
         version: Record::VERSION,
         subject: campaign.subject.clone(),
         scenario,
-        seed: finding.seed,
+        seed: campaign.series().seed_at(failure.key.position),
         commit: campaign.commit.clone(),
         clause: violation.clause,
         cause: violation.cause,

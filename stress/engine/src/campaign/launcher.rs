@@ -13,9 +13,9 @@ pub struct Launcher {
     pub command: Box<dyn Fn() -> Command + Sync>,
     /// What `serve` makes its subject from.
     pub setup: serde_json::Value,
-    /// How long one run may take before its process counts as hung.
+    /// How long a run may go without a [`heartbeat`](super::heartbeat) before it counts as hung.
     pub run_timeout: Duration,
-    /// Once set, the campaign winds up and keeps what it has found.
+    /// Once set, the campaign ends early and keeps what it has found.
     pub interrupted: Arc<AtomicBool>,
 }
 

@@ -1,9 +1,11 @@
 //! One worker process, from the coordinator's side.
 
-use super::beacon::Beacon;
+use super::error::WorkerError;
 use super::launcher::Launcher;
-use super::loss::Loss;
-use super::protocol::{BEACON_FD, Ready, Reply, RunKey, SOCKET_FD, WORKER_VARIABLE, send};
+use super::protocol::{Ready, Reply, Request, SOCKET_FD, STATUS_FD, WORKER_VARIABLE, send};
+use super::watchdog::{TICK, Watchdog};
+use crate::ids::RunKey;
+use crate::status::SharedStatus;
 use command_fds::{CommandFdExt, FdMapping};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
@@ -15,52 +17,66 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, ExitStatus, Stdio};
 use std::sync::Mutex;
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::Instant;
 
-/// How often a waiting coordinator looks at the beacon.
-const TICK: Duration = Duration::from_millis(100);
-/// How long one request may keep an interrupted campaign waiting. CI systems kill soon after.
-const INTERRUPT_GRACE: Duration = Duration::from_secs(2);
 /// How much of the end of a worker's standard error is kept.
-const LAST_WORDS_BYTES: usize = 2048;
+const STDERR_TAIL_BYTES: usize = 2048;
+/// How often a request is made again after something outside the lab has killed its worker.
+const RETRIES: usize = 2;
 
-/// A place for one worker, which is started when needed and replaced when it is lost or spent.
-pub(super) struct Seat<'a> {
+/// Keeps one worker going: starts it when it is needed, and replaces it when it is lost or spent.
+pub(super) struct Supervisor<'a> {
     launcher: &'a Launcher,
     worker: Option<Worker>,
     /// What the workers said of their subject.
     pub(super) ready: Option<Ready>,
+    /// Each time that a worker was killed from outside. The caller must report these.
+    pub(super) problems: Vec<String>,
 }
 
-impl<'a> Seat<'a> {
+impl<'a> Supervisor<'a> {
     pub(super) fn new(launcher: &'a Launcher) -> Self {
-        Self { launcher, worker: None, ready: None }
+        Self { launcher, worker: None, ready: None, problems: Vec::new() }
     }
 
-    /// `start` is the run to blame if the worker is lost before it has named another.
-    pub(super) fn ask<T: DeserializeOwned>(
+    /// Has a worker answer `request`, and stops waiting a few seconds after `deadline`.
+    pub(super) fn request<T: DeserializeOwned>(
         &mut self,
-        request: &impl Serialize,
-        start: u64,
-    ) -> Result<T, Loss> {
-        let mut worker = match self.worker.take() {
-            Some(worker) => worker,
-            None => self.start()?,
-        };
-        worker.beacon.set(RunKey { position: start, variant: 0 });
-        let reply = worker.exchange(request, self.launcher)?;
+        request: &Request,
+        deadline: Option<Instant>,
+    ) -> Result<T, WorkerError> {
+        for _ in 0..RETRIES {
+            match self.request_once(request, deadline) {
+                Err(WorkerError::External(why)) => self.problems.push(why),
+                answer => return answer,
+            }
+        }
+        self.request_once(request, deadline)
+    }
+
+    fn request_once<T: DeserializeOwned>(
+        &mut self,
+        request: &Request,
+        deadline: Option<Instant>,
+    ) -> Result<T, WorkerError> {
+        let mut worker = self.worker.take().map_or_else(|| self.start(), Ok)?;
+        if let Request::Runs { range, .. } = request {
+            // A crash that comes before the worker has named a run belongs to the first.
+            worker.status.set_run(RunKey { position: range.start, variant: 0 });
+        }
+        let reply = worker.exchange(request, Watchdog::new(self.launcher, deadline))?;
         self.worker = (!reply.spent).then_some(worker);
         Ok(reply.answer)
     }
 
-    fn start(&mut self) -> Result<Worker, Loss> {
-        let mut worker =
-            Worker::spawn(self.launcher).map_err(|error| Loss::Unstarted(error.to_string()))?;
-        let reply =
-            worker.exchange(&self.launcher.setup, self.launcher).map_err(|loss| match loss {
-                Loss::Interrupted => loss,
-                _ => Loss::Unstarted(loss.to_string()),
-            })?;
+    fn start(&mut self) -> Result<Worker, WorkerError> {
+        let unstarted = |why| WorkerError::Lab(format!("a worker could not be started: {why}"));
+        let mut worker = Worker::spawn(self.launcher).map_err(|it| unstarted(it.to_string()))?;
+        let reply = worker.exchange(&self.launcher.setup, Watchdog::new(self.launcher, None));
+        let reply = reply.map_err(|error| match error {
+            WorkerError::Interrupted | WorkerError::External(_) => error,
+            _ => unstarted(error.to_string()),
+        })?;
         self.ready = Some(reply.answer);
         Ok(worker)
     }
@@ -68,11 +84,11 @@ impl<'a> Seat<'a> {
 
 /// Dropping it ends the process and everything that the process started.
 struct Worker {
-    /// Until it has been reaped, after which its id may be another process's.
+    /// `None` once it has been reaped, after which its id may be another process's.
     child: Option<Child>,
     socket: BufReader<UnixStream>,
-    beacon: Beacon,
-    last_words: Option<JoinHandle<Vec<u8>>>,
+    status: SharedStatus,
+    stderr_tail: Option<JoinHandle<Vec<u8>>>,
 }
 
 impl Worker {
@@ -83,7 +99,7 @@ impl Worker {
         let _alone = cfg!(target_vendor = "apple").then(|| SPAWNING.lock());
         let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(TICK))?;
-        let (beacon, beacon_file) = Beacon::create()?;
+        let (status, status_file) = SharedStatus::create()?;
         let mut command = (launcher.command)();
         command
             .env(WORKER_VARIABLE, "1")
@@ -94,7 +110,7 @@ impl Worker {
             .process_group(0)
             .fd_mappings(vec![
                 FdMapping { parent_fd: theirs.into(), child_fd: SOCKET_FD },
-                FdMapping { parent_fd: beacon_file.into(), child_fd: BEACON_FD },
+                FdMapping { parent_fd: status_file.into(), child_fd: STATUS_FD },
             ])
             .map_err(io::Error::other)?;
         // An idle or busy worker sees its socket close if the coordinator is killed. A hung one cannot.
@@ -106,8 +122,8 @@ impl Worker {
         let mut child = command.spawn()?;
         let stderr = child.stderr.take();
         let mut worker =
-            Self { child: Some(child), socket: BufReader::new(ours), beacon, last_words: None };
-        worker.last_words =
+            Self { child: Some(child), socket: BufReader::new(ours), status, stderr_tail: None };
+        worker.stderr_tail =
             Some(thread::Builder::new().spawn(|| stderr.map(tail).unwrap_or_default())?);
         Ok(worker)
     }
@@ -115,51 +131,41 @@ impl Worker {
     fn exchange<T: DeserializeOwned>(
         &mut self,
         request: &impl Serialize,
-        launcher: &Launcher,
-    ) -> Result<Reply<T>, Loss> {
+        mut watchdog: Watchdog<'_>,
+    ) -> Result<Reply<T>, WorkerError> {
         if send(self.socket.get_ref(), request).is_err() {
-            return Err(self.died());
+            return Err(self.reap());
         }
         let mut line = Vec::new();
-        // Silence is counted in ticks, not read off a clock, so that suspending the machine or the
-        // campaign does not look like a hang.
-        let (mut beats, mut silence) = (self.beacon.beats(), Duration::ZERO);
-        let mut grace = INTERRUPT_GRACE;
         loop {
-            match self.socket.read_until(b'\n', &mut line) {
-                Ok(_) if line.ends_with(b"\n") => {
-                    return serde_json::from_slice(&line).map_err(Loss::Garbled);
+            match (self.socket.read_until(b'\n', &mut line), &self.child) {
+                (Ok(_), _) if line.ends_with(b"\n") => break,
+                (Err(error), Some(child)) if error.kind() == ErrorKind::WouldBlock => {
+                    watchdog.tick(child.id(), &self.status)?;
                 }
-                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
-                _ => return Err(self.died()),
-            }
-            let before = std::mem::replace(&mut beats, self.beacon.beats());
-            silence = if beats == before { silence + TICK } else { Duration::ZERO };
-            if silence >= launcher.run_timeout {
-                return Err(Loss::Hung { after: launcher.run_timeout, at: self.beacon.key() });
-            }
-            if launcher.is_interrupted() {
-                grace = grace.checked_sub(TICK).ok_or(Loss::Interrupted)?;
+                _ => return Err(self.reap()),
             }
         }
+        serde_json::from_slice(&line)
+            .map_err(|error| WorkerError::Lab(format!("a worker's answer is unreadable: {error}")))
     }
 
-    fn died(&mut self) -> Loss {
-        // A worker that fails of its own accord closes its socket first and says why second.
-        for _ in 0..100 {
-            if self.last_words.as_ref().is_none_or(JoinHandle::is_finished) {
+    /// Says why a worker has closed its socket.
+    fn reap(&mut self) -> WorkerError {
+        // One that fails by itself closes its socket first, and only then prints why and exits.
+        for _ in 0..1000 {
+            if self.stderr_tail.as_ref().is_none_or(JoinHandle::is_finished) {
                 break;
             }
             thread::sleep(TICK / 50);
         }
-        let status = self.end().unwrap_or_default();
-        let bytes =
-            self.last_words.take().and_then(|reader| reader.join().ok()).unwrap_or_default();
-        Loss::Died {
-            status,
-            last_words: String::from_utf8_lossy(&bytes).into_owned(),
-            at: self.beacon.key(),
-        }
+        let exit = self.end().unwrap_or_default();
+        let stderr = self.stderr_tail.take().and_then(|reader| reader.join().ok());
+        WorkerError::ended(
+            exit,
+            &String::from_utf8_lossy(&stderr.unwrap_or_default()),
+            &self.status,
+        )
     }
 
     fn end(&mut self) -> Option<ExitStatus> {
@@ -176,16 +182,16 @@ impl Drop for Worker {
     }
 }
 
-/// Reads to the end, and keeps the last [`LAST_WORDS_BYTES`].
+/// Reads to the end, and keeps the last [`STDERR_TAIL_BYTES`].
 fn tail(mut source: impl Read) -> Vec<u8> {
     let mut kept = Vec::new();
     while source
         .by_ref()
-        .take(LAST_WORDS_BYTES as u64)
+        .take(STDERR_TAIL_BYTES as u64)
         .read_to_end(&mut kept)
         .is_ok_and(|read| read > 0)
     {
-        kept.drain(..kept.len().saturating_sub(LAST_WORDS_BYTES));
+        kept.drain(..kept.len().saturating_sub(STDERR_TAIL_BYTES));
     }
     kept
 }

@@ -2,6 +2,7 @@
 
 use crate::catalogue::{Catalogue, Coverage};
 use crate::digest::Digest;
+use crate::ids::RunKey;
 use crate::json::Json;
 use crate::plan::Plan;
 use crate::record::Record;
@@ -21,8 +22,8 @@ use std::time::Duration;
 pub(super) const WORKER_VARIABLE: &str = "JOGGLE_WORKER";
 /// Where a worker finds its socket. Standard output is left to whatever is under test.
 pub(super) const SOCKET_FD: RawFd = 3;
-/// Where a worker finds its beacon.
-pub(super) const BEACON_FD: RawFd = 4;
+/// Where a worker finds its shared status.
+pub(super) const STATUS_FD: RawFd = 4;
 
 /// What each seed of a campaign is used for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,15 +33,6 @@ pub enum Mode {
     /// One run with no faults, and then two for each call that could have failed in it, up to
     /// the first run that fails.
     Sweep,
-}
-
-/// Names one run of a campaign. Earlier runs sort first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct RunKey {
-    /// The place of its seed among those of the shard.
-    pub(super) position: u64,
-    /// Which of a sweep's plans it has. 0 is the first or only one.
-    pub(super) variant: u64,
 }
 
 /// What turns a [`RunKey`] into a run.
@@ -57,26 +49,18 @@ impl Series {
     }
 }
 
-/// Some positions of a series to run.
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) struct Hand {
-    pub(super) series: Series,
-    pub(super) range: Range<u64>,
-    /// What is left of a timed campaign, since the sweep of one long workload can take hours.
-    pub(super) time_left: Option<Duration>,
-}
-
-/// Each is answered with the type named, inside a [`Reply`].
+/// Each is answered with the type named, inside a [`Reply`]. A `time` is what the request may take
+/// in a timed campaign.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum Request {
-    /// [`Batch`].
-    Runs(Hand),
-    /// [`Explained`], shrunk.
-    Explain(Series, Failure),
-    /// [`Explained`], without running the failure.
-    Describe(Series, Failure),
-    /// `Result<Replayed, String>`.
-    Replay(Box<Record>),
+    /// Makes the runs at these positions, and gives a [`Batch`].
+    Runs { series: Series, range: Range<u64>, time: Option<Duration> },
+    /// Shrinks a failure, and gives it [`Explained`].
+    Shrink { series: Series, failure: Failure, time: Option<Duration> },
+    /// Gives a failure [`Explained`] as it was found, without running it.
+    Describe { series: Series, failure: Failure },
+    /// Gives `Result<Replayed, String>`.
+    Replay { record: Box<Record>, time: Option<Duration> },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -99,9 +83,9 @@ pub(super) struct Failure {
     pub(super) key: RunKey,
     pub(super) violation: Violation,
     pub(super) count: u64,
-    /// It took its process down, so it must not be run again to be explained.
+    /// It crashed or hung its process, so it cannot be shrunk.
     pub(super) fatal: bool,
-    /// What was seen, where the run cannot be had again.
+    /// Its trace, if the subject cannot repeat the run.
     pub(super) trace: Option<Trace>,
 }
 
@@ -117,8 +101,8 @@ pub(super) struct Tally {
     pub(super) lab_failures: Vec<String>,
     /// The earliest run that was unsupported or too long.
     pub(super) unjudged: Option<(RunKey, TestResult)>,
-    /// The result to report if no run is judged, once one has been abandoned at the deadline.
-    pub(super) out_of_time: Option<TestResult>,
+    /// A run was abandoned at the deadline.
+    pub(super) out_of_time: bool,
     /// The subject offers no choice.
     pub(super) exhausted: bool,
 }
@@ -126,7 +110,21 @@ pub(super) struct Tally {
 impl Tally {
     /// Whether there is no use in making more runs.
     pub(super) fn is_final(&self) -> bool {
-        self.unjudged.is_some() || self.out_of_time.is_some() || self.exhausted
+        self.unjudged.is_some() || self.out_of_time || self.exhausted
+    }
+
+    /// Adds everything from `more` but its failures.
+    pub(super) fn add_counts(&mut self, mut more: Self) {
+        self.runs += more.runs;
+        self.repeated += more.repeated;
+        self.steps += more.steps;
+        self.digest.merge(more.digest);
+        self.coverage.add(&more.coverage);
+        self.lab_failures.append(&mut more.lab_failures);
+        let unjudged = self.unjudged.take().into_iter().chain(more.unjudged);
+        self.unjudged = unjudged.min_by_key(|(key, _)| *key);
+        self.out_of_time |= more.out_of_time;
+        self.exhausted |= more.exhausted;
     }
 
     /// Counts a failure, and says whether its cause is new.
@@ -151,7 +149,7 @@ pub(super) struct Batch {
     pub(super) tally: Tally,
 }
 
-/// A failure, spelled out for a record.
+/// A failure with all that its record needs.
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) struct Explained {
     pub(super) scenario: String,

@@ -1,115 +1,119 @@
-//! The search phase of a campaign: a thread for each worker deals it batches until the limit.
+//! The search phase of a campaign: a thread for each worker sends it batches until the limit.
 
 use super::batch::BATCH_TIME;
-use super::dealer::Dealer;
-use super::loss::Loss;
-use super::process::Seat;
-use super::protocol::{Batch, Failure, Hand, Ready, Request, Series, Tally};
-use super::{Campaign, Limit, Progress};
+use super::config::{Campaign, Limit, Progress, Timing};
+use super::error::{CRASH, WorkerError};
+use super::findings::Drafts;
+use super::process::Supervisor;
+use super::protocol::{Batch, Failure, Ready, Request, Tally};
+use super::queue::Queue;
+use crate::catalogue::Coverage;
+use crate::subject::Verdict;
 use crate::summary::Summary;
 use crate::test_result::TestResult;
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 use std::collections::BTreeMap;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
-/// A campaign gives up after losing this many workers, of which a hung one counts as many.
-const MAX_LOSSES: u32 = 1000;
-const HANG_WEIGHT: u32 = 250;
+/// A campaign gives up after this many crashes. A hang, which takes longer, counts as several.
+const MAX_CRASHES: u32 = 1000;
+const CRASHES_PER_HANG: u32 = 250;
 /// The lab's own failures spoil the verdict, so there is no use in collecting more than this.
 const MAX_LAB_FAILURES: usize = 10;
+/// How long the first run is waited for before the other workers start, since it may show that it
+/// is the only run there is.
+const HEAD_START: Duration = Duration::from_millis(250);
+/// A timed search that has found a failure leaves a quarter of its time for shrinking, up to this.
+const MOST_SHRINKING: Duration = Duration::from_secs(60);
 
-struct Board {
-    dealer: Dealer,
+/// What the threads share.
+#[derive(Default)]
+struct State {
+    queue: Queue,
     tally: Tally,
     positions_done: u64,
-    /// Batches by their first position. A campaign that ends at its first failure counts them in
-    /// order, so that its result does not depend on which worker was quicker.
-    early: BTreeMap<u64, Batch>,
+    /// Batches that are not yet in the tally, by their first position. A campaign that ends at its
+    /// first failure adds them in order, so that its result does not depend on which came first.
+    pending: BTreeMap<u64, Batch>,
     /// The first run, if it showed that the subject offers no choice.
     only_run: Option<Tally>,
-    losses: u32,
+    crashes: u32,
     ready: Option<Ready>,
-    /// It is ending before its limit.
+    /// The search is ending before its limit.
     cut_off: bool,
 }
 
 struct Search<'a> {
     campaign: &'a Campaign<'a>,
-    series: Series,
-    began: Instant,
-    board: Mutex<Board>,
-}
-
-impl Campaign<'_> {
-    pub(super) fn series(&self) -> Series {
-        Series { seed: self.seed, shard: self.shard, mode: self.mode }
-    }
+    timing: Option<Timing>,
+    drafts: &'a Drafts,
+    state: Mutex<State>,
+    batch_ended: Condvar,
 }
 
 /// Fills in the summary's counts, and gives the earliest failure of each cause.
-pub(super) fn run(campaign: &Campaign<'_>, summary: &mut Summary) -> Vec<Failure> {
-    let positions = match campaign.limit {
+pub(super) fn run(
+    campaign: &Campaign<'_>,
+    timing: Option<Timing>,
+    drafts: &Drafts,
+    summary: &mut Summary,
+) -> Vec<Failure> {
+    let queue = Queue::new(match campaign.limit {
         Limit::Runs(runs) => campaign.shard.share_of(runs),
         Limit::Time(_) => u64::MAX,
-    };
-    let board = Board {
-        dealer: Dealer::new(positions),
-        tally: Tally::default(),
-        positions_done: 0,
-        early: BTreeMap::new(),
-        only_run: None,
-        losses: 0,
-        ready: None,
-        cut_off: false,
-    };
-    let search = Search {
-        campaign,
-        series: campaign.series(),
-        began: Instant::now(),
-        board: Mutex::new(board),
-    };
+    });
+    let state = Mutex::new(State { queue, ..State::default() });
+    let search = Search { campaign, timing, drafts, state, batch_ended: Condvar::new() };
     let (cpu_before, _) = children_usage();
     thread::scope(|scope| {
-        for _ in 0..campaign.jobs.get() {
-            if let Err(error) =
-                thread::Builder::new().spawn_scoped(scope, || search.keep_seat_busy())
+        for job in 0..campaign.jobs.get() {
+            if let Err(error) = thread::Builder::new().spawn_scoped(scope, || search.feed_worker())
             {
-                search.give_up(&Loss::Unstarted(error.to_string()));
+                search.cut_off(Some(format!("a worker could not be started: {error}")));
+            }
+            if job == 0 {
+                let is_early = |state: &mut State| state.positions_done == 0 && !state.cut_off;
+                drop(search.batch_ended.wait_timeout_while(search.state(), HEAD_START, is_early));
             }
         }
     });
-    search.count_early(&mut search.board(), |_, _| true);
+    search.count_pending(&mut search.state(), false);
     let (cpu_after, peak_bytes) = children_usage();
-
-    let Board { mut tally, ready, cut_off, only_run, .. } =
-        search.board.into_inner().unwrap_or_else(PoisonError::into_inner);
-    if let Some(only_run) = only_run {
-        // Other workers may have made the same run meanwhile. Only what went wrong in those is kept.
-        tally.failures.iter_mut().for_each(|failure| failure.count = 1);
-        let Tally { failures, lab_failures, unjudged, .. } = tally;
-        tally = Tally { failures, lab_failures, unjudged, ..only_run };
-    }
-    let unjudged = tally.unjudged.take().map(|(_, test)| test);
-    let unjudged = unjudged.or(tally.out_of_time.take().filter(|_| tally.runs == 0));
-    summary.tests.extend(unjudged.map(|test| TestResult { runs: tally.runs, ..test }));
-    if let Some(ready) = ready {
-        summary.repeatable = ready.repeatable;
-        tally.coverage.add(&crate::Coverage::new(&ready.catalogue));
-        summary.add_coverage(&ready.catalogue, &tally.coverage);
-    }
-    summary.complete = !cut_off;
-    (summary.runs, summary.repeated, summary.steps) = (tally.runs, tally.repeated, tally.steps);
-    summary.digest = tally.digest;
     summary.cpu_seconds = cpu_after.saturating_sub(cpu_before).as_secs_f64();
     summary.peak_worker_bytes = peak_bytes;
-    tally.lab_failures.dedup();
-    summary.lab_failures.append(&mut tally.lab_failures);
-    tally.failures.sort_by_key(|failure| failure.key);
-    tally.failures
+    search.state.into_inner().unwrap_or_else(PoisonError::into_inner).finish(summary)
+}
+
+impl State {
+    fn finish(self, summary: &mut Summary) -> Vec<Failure> {
+        let mut tally = self.tally;
+        if let Some(only_run) = self.only_run {
+            // Other workers may have made the same run too. Only what went wrong in theirs is kept.
+            tally.failures.iter_mut().for_each(|failure| failure.count = 1);
+            let Tally { failures, lab_failures, unjudged, .. } = tally;
+            tally = Tally { failures, lab_failures, unjudged, ..only_run };
+        }
+        let none_judged = (tally.out_of_time && tally.runs == 0)
+            .then(|| TestResult::unjudged(summary.title.clone(), &Verdict::OutOfTime));
+        let unjudged = tally.unjudged.map(|(_, test)| test).or(none_judged);
+        summary.tests.extend(unjudged.map(|test| TestResult { runs: tally.runs, ..test }));
+        if let Some(ready) = self.ready {
+            summary.repeatable = ready.repeatable;
+            tally.coverage.add(&Coverage::new(&ready.catalogue));
+            summary.add_coverage(&ready.catalogue, &tally.coverage);
+        }
+        summary.complete = !self.cut_off;
+        (summary.runs, summary.repeated, summary.steps) = (tally.runs, tally.repeated, tally.steps);
+        summary.digest = tally.digest;
+        tally.lab_failures.dedup();
+        summary.lab_failures.append(&mut tally.lab_failures);
+        tally.failures.sort_by_key(|failure| failure.key);
+        tally.failures
+    }
 }
 
 /// The processor time of all the children that have been reaped, and the peak size of any.
@@ -125,154 +129,128 @@ fn children_usage() -> (Duration, u64) {
 }
 
 impl Search<'_> {
-    fn board(&self) -> MutexGuard<'_, Board> {
-        self.board.lock().unwrap_or_else(PoisonError::into_inner)
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn time_left(&self) -> Option<Duration> {
-        match self.campaign.limit {
-            Limit::Runs(_) => None,
-            Limit::Time(time) => Some(time.saturating_sub(self.began.elapsed())),
-        }
+    fn time_left(&self, state: &State) -> Option<Duration> {
+        let Timing { length, end, .. } = self.timing?;
+        let has_failed = !state.tally.failures.is_empty();
+        let kept = if has_failed { MOST_SHRINKING.min(length / 4) } else { Duration::ZERO };
+        Some(end.saturating_duration_since(Instant::now() + kept))
     }
 
-    fn keep_seat_busy(&self) {
-        let mut seat = Seat::new(self.campaign.launcher);
+    fn feed_worker(&self) {
+        let mut worker = Supervisor::new(self.campaign.launcher);
         let mut size = 1;
-        while let Some(range) = self.deal(size) {
+        while let Some(range) = self.next_range(size) {
             let began = Instant::now();
-            let done = self.play(&mut seat, range);
+            let done = self.run_range(&mut worker, range);
+            self.state().tally.lab_failures.append(&mut worker.problems);
+            self.batch_ended.notify_all();
             // Aims at half the worker's time limit, so that most batches are run whole.
             size = if began.elapsed() < BATCH_TIME / 2 { size.max(done * 2) } else { done / 2 + 1 };
         }
-        let mut board = self.board();
-        board.ready = board.ready.take().or(seat.ready.take());
+        let mut state = self.state();
+        state.ready = state.ready.take().or(worker.ready.take());
     }
 
-    fn deal(&self, size: u64) -> Option<Range<u64>> {
-        let mut board = self.board();
-        if board.tally.is_final()
-            || (self.time_left() == Some(Duration::ZERO) && board.tally.runs > 0)
-        {
+    fn next_range(&self, size: u64) -> Option<Range<u64>> {
+        let mut state = self.state();
+        let is_time_up = self.time_left(&state) == Some(Duration::ZERO) && state.tally.runs > 0;
+        if is_time_up || state.tally.is_final() {
             return None;
         }
-        let range = board.dealer.deal(size)?;
-        board.cut_off |= self.campaign.launcher.is_interrupted()
-            || board.losses >= MAX_LOSSES
-            || board.tally.lab_failures.len() >= MAX_LAB_FAILURES
-            || self.has_failed_fast(&board);
-        (!board.cut_off).then_some(range)
+        let range = state.queue.take(size)?;
+        state.cut_off |= self.campaign.launcher.is_interrupted()
+            || state.crashes >= MAX_CRASHES
+            || state.tally.lab_failures.len() >= MAX_LAB_FAILURES
+            || self.has_failed_fast(&state.tally);
+        (!state.cut_off).then_some(range)
     }
 
-    /// Has `range` run, gives back what was not, and says how many positions were.
-    fn play(&self, seat: &mut Seat<'_>, range: Range<u64>) -> u64 {
-        let loss = match self.request(seat, range.clone()) {
-            Ok(done) => {
-                self.board().dealer.give_back(range.start + done..range.end);
-                return done;
+    /// Has `range` run, puts back the positions that were not, and says how many were.
+    fn run_range(&self, worker: &mut Supervisor<'_>, range: Range<u64>) -> u64 {
+        let (series, time) = (self.campaign.series(), self.time_left(&self.state()));
+        let request = Request::Runs { series, range: range.clone(), time };
+        let mut tally = Tally::default();
+        let (start, batch) = match worker.request(&request, self.timing.map(|it| it.deadline)) {
+            Ok(batch) => (range.start, batch),
+            Err(WorkerError::Run(key, violation)) => {
+                self.state().crashes +=
+                    if violation.clause == CRASH { 1 } else { CRASHES_PER_HANG };
+                tally.runs = 1;
+                tally.add_failure(Failure { key, violation, count: 1, fatal: true, trace: None });
+                (key.position, Batch { done: 1, tally })
             }
-            Err(loss) => loss,
-        };
-        let Some((key, violation)) = loss.blame() else {
-            self.give_up(&loss);
-            return 0;
-        };
-        {
-            let mut board = self.board();
-            board.losses += if matches!(loss, Loss::Hung { .. }) { HANG_WEIGHT } else { 1 };
-            board.dealer.give_back(range.start..key.position);
-            board.dealer.give_back(key.position + 1..range.end);
-        }
-        // This is no retry for a pass: either way the campaign fails. It decides who is to blame.
-        if loss.may_be_external() {
-            match self.request(seat, key.position..key.position + 1) {
-                Err(again) if again.blame().is_some() => {}
-                Err(_) => {
-                    self.give_up(&loss);
-                    return 0;
-                }
-                Ok(_) => {
-                    let why = format!("{loss}, and its run was not the cause");
-                    self.board().tally.lab_failures.push(why);
-                    return 0;
-                }
+            Err(WorkerError::OutOfTime) => {
+                self.state().tally.out_of_time = true;
+                return 0;
             }
+            Err(error @ WorkerError::Stalled(key, _)) => {
+                let name = format!("seed {}", series.seed_at(key.position));
+                let test = TestResult::unjudged(name, &Verdict::TooLong(error.to_string()));
+                self.state().tally.unjudged.get_or_insert((key, test));
+                return 0;
+            }
+            Err(error) => {
+                self.cut_off(
+                    (!matches!(error, WorkerError::Interrupted)).then(|| error.to_string()),
+                );
+                return 0;
+            }
+        };
+        batch.tally.failures.iter().for_each(|it| self.drafts.write(self.campaign, worker, it));
+        let (mut state, done) = (self.state(), batch.done);
+        state.queue.put_back(range.start..start);
+        state.queue.put_back(start + done..range.end);
+        if (start, done) == (0, 1) && batch.tally.exhausted {
+            state.only_run = Some(batch.tally.clone());
         }
-        let failures = vec![Failure { key, violation, count: 1, fatal: true, trace: None }];
-        let tally = Tally { runs: 1, failures, ..Tally::default() };
-        self.add(key.position, Batch { done: 1, tally });
-        0
+        state.pending.insert(start, batch);
+        self.count_pending(&mut state, self.campaign.fail_fast);
+        done
     }
 
-    fn request(&self, seat: &mut Seat<'_>, range: Range<u64>) -> Result<u64, Loss> {
-        let hand = Hand { series: self.series, range: range.clone(), time_left: self.time_left() };
-        let batch: Batch = seat.ask(&Request::Runs(hand), range.start)?;
-        let done = batch.done;
-        self.add(range.start, batch);
-        Ok(done)
+    fn cut_off(&self, problem: Option<String>) {
+        let mut state = self.state();
+        state.cut_off = true;
+        state.tally.lab_failures.extend(problem);
     }
 
-    fn give_up(&self, loss: &Loss) {
-        let mut board = self.board();
-        board.cut_off = true;
-        if !matches!(loss, Loss::Interrupted) {
-            board.tally.lab_failures.push(loss.to_string());
-        }
-    }
-
-    fn has_failed_fast(&self, Board { tally, .. }: &Board) -> bool {
+    fn has_failed_fast(&self, tally: &Tally) -> bool {
         self.campaign.fail_fast && !(tally.failures.is_empty() && tally.lab_failures.is_empty())
     }
 
-    fn add(&self, start: u64, batch: Batch) {
-        let mut board = self.board();
-        if start == 0 && batch.done == 1 && batch.tally.exhausted {
-            board.only_run = Some(batch.tally.clone());
-        }
-        board.early.insert(start, batch);
-        self.count_early(&mut board, |start, done| start == done || !self.campaign.fail_fast);
-    }
-
-    /// Counts batches for as long as the earliest `is_due`, by its start and the positions done.
-    fn count_early(&self, board: &mut Board, is_due: impl Fn(u64, u64) -> bool) {
-        while !self.has_failed_fast(board)
-            && let Some(first) = board.early.first_entry()
-            && is_due(*first.key(), board.positions_done)
+    /// Adds the pending batches to the tally. With `in_order`, it stops at a gap between them.
+    fn count_pending(&self, state: &mut State, in_order: bool) {
+        while (!self.campaign.fail_fast || state.tally.failures.is_empty())
+            && let Some(first) = state.pending.first_entry()
+            && (!in_order || *first.key() == state.positions_done)
         {
-            let batch = first.remove();
-            self.count(board, batch);
+            let Batch { done, mut tally } = first.remove();
+            for failure in std::mem::take(&mut tally.failures) {
+                let seed = self.campaign.series().seed_at(failure.key.position);
+                let violation = failure.violation.clone();
+                if state.tally.add_failure(failure) {
+                    (self.campaign.progress)(Progress::Found(seed, &violation));
+                }
+            }
+            state.tally.add_counts(tally);
+            state.positions_done += done;
+            let fraction = self.fraction_done(state);
+            (self.campaign.progress)(Progress::Ran { runs: state.tally.runs, fraction });
         }
     }
 
-    fn count(&self, board: &mut Board, Batch { done, tally: mut more }: Batch) {
-        board.positions_done += done;
-        let tally = &mut board.tally;
-        tally.runs += more.runs;
-        tally.repeated += more.repeated;
-        tally.steps += more.steps;
-        tally.digest.merge(more.digest);
-        tally.coverage.add(&more.coverage);
-        tally.lab_failures.append(&mut more.lab_failures);
-        tally.unjudged =
-            tally.unjudged.take().into_iter().chain(more.unjudged).min_by_key(|(key, _)| *key);
-        tally.out_of_time = tally.out_of_time.take().or(more.out_of_time);
-        tally.exhausted |= more.exhausted;
-        for failure in more.failures {
-            let (seed, violation) =
-                (self.series.seed_at(failure.key.position), failure.violation.clone());
-            if tally.add_failure(failure) {
-                (self.campaign.progress)(Progress::Found(seed, &violation));
+    fn fraction_done(&self, state: &State) -> f64 {
+        match self.campaign.limit {
+            Limit::Runs(runs) => {
+                state.positions_done as f64 / self.campaign.shard.share_of(runs) as f64
+            }
+            Limit::Time(time) => {
+                1.0 - self.time_left(state).unwrap_or_default().div_duration_f64(time)
             }
         }
-        let fraction = match self.campaign.limit {
-            Limit::Runs(runs) => {
-                board.positions_done as f64 / self.campaign.shard.share_of(runs) as f64
-            }
-            Limit::Time(time) => self.began.elapsed().div_duration_f64(time),
-        };
-        (self.campaign.progress)(Progress::Ran {
-            runs: board.tally.runs,
-            fraction: fraction.min(1.0),
-        });
     }
 }

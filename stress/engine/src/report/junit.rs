@@ -1,65 +1,68 @@
-//! A summary as JUnit XML: a failed case for each finding, and a case for the campaign itself.
+//! A summary as JUnit XML: a case for each finding and each test, and one for the campaign itself.
 
-use super::words::Plain;
+use super::escape::Plain;
 use crate::exit::Exit;
 use crate::summary::Summary;
-use crate::test_result::{TestResult, TestVerdict};
-use maud::{PreEscaped, html};
+use crate::test_result::TestVerdict;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use std::time::Duration;
 
-/// The summary as JUnit XML. A campaign that was cut off, or whose lab failed, is an error.
+/// The summary as JUnit XML. A finding is a failure, and whatever has no verdict is an error.
 pub fn junit(summary: &Summary) -> String {
-    let unfinished = !summary.complete || !summary.lab_failures.is_empty();
-    // A campaign that did its work by finding something has no case of its own to pass.
-    let has_own_case = unfinished || (summary.exit() == Exit::Passed && summary.tests.is_empty());
-    // A failed test is shown by its findings.
-    let others: Vec<_> =
-        summary.tests.iter().filter(|test| test.verdict != TestVerdict::Failed).collect();
-    let unjudged = others.iter().copied().filter(|test| TestResult::is_unjudged(test)).count();
-    let (failures, errors) = (summary.findings.len(), unjudged + usize::from(unfinished));
-    let tests = failures + others.len() + usize::from(has_own_case);
-    let time = format!("{:.3}", summary.seconds);
-    let title = Plain(&summary.title);
-    let properties = [
+    let plain = |text: &str| Plain(text).to_string();
+    let unsuccessful = |kind, what: &str, message: &str, details: String| {
+        let mut status = TestCaseStatus::non_success(kind);
+        status.set_type(plain(what)).set_message(plain(message)).set_description(details);
+        status
+    };
+    let mut suite = TestSuite::new(plain(&summary.title));
+    let mut add = |name: &str, status| {
+        let mut case = TestCase::new(plain(name), status);
+        case.set_classname(plain(&summary.title));
+        suite.add_test_case(case);
+    };
+
+    let mut tests = Vec::from_iter(&summary.tests);
+    for finding in &summary.findings {
+        // A test's first finding is its own case, so that CI can follow the test from run to run.
+        let test = tests.iter().position(|test| test.name == finding.scenario);
+        let name = test.map_or_else(|| finding.name(), |at| tests.remove(at).name.clone());
+        let details = finding.to_string();
+        add(
+            &name,
+            unsuccessful(NonSuccessKind::Failure, &finding.clause, &finding.message, details),
+        );
+    }
+    for test in tests {
+        let status = |kind| unsuccessful(kind, test.verdict.label(), test.why(), plain(test.why()));
+        let status = match test.verdict {
+            TestVerdict::Passed => TestCaseStatus::success(),
+            TestVerdict::Ignored => TestCaseStatus::skipped(),
+            TestVerdict::Failed => status(NonSuccessKind::Failure),
+            TestVerdict::Unsupported | TestVerdict::TooLong => status(NonSuccessKind::Error),
+        };
+        add(&test.name, status);
+    }
+    if !summary.is_sound() {
+        let message = "The campaign was cut off, or the lab failed.";
+        let details = summary.lab_failures.iter().map(|why| plain(why) + "\n").collect();
+        add("campaign", unsuccessful(NonSuccessKind::Error, "no verdict", message, details));
+    } else if summary.exit() == Exit::Passed && summary.tests.is_empty() {
+        add("campaign", TestCaseStatus::success());
+    }
+
+    let identity = [
         ("seed", summary.seed.to_string()),
         ("shard", summary.shard.to_string()),
         ("commit", summary.commit.clone()),
         ("platform", summary.platform.clone()),
     ];
-    html! {
-        (PreEscaped("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"))
-        testsuites name="joggle" tests=(tests) failures=(failures) errors=(errors) time=(time) {
-            testsuite name=(title) tests=(tests) failures=(failures) errors=(errors) time=(time) {
-                properties {
-                    @for (name, value) in properties.into_iter().chain(summary.figures()) {
-                        property name=(name) value=(Plain(&value)) {}
-                    }
-                }
-                @for finding in &summary.findings {
-                    testcase classname=(title) name=(Plain(&finding.name())) {
-                        failure type=(Plain(&finding.clause)) message=(Plain(&finding.message)) {
-                            (finding)
-                        }
-                    }
-                }
-                @for test in &others {
-                    testcase classname=(title) name=(Plain(&test.name)) {
-                        @let [_, verdict, _, why] = test.cells();
-                        @if test.is_unjudged() { error type=(verdict) message=(Plain(&why)) {} }
-                        @if test.verdict == TestVerdict::Ignored { skipped {} }
-                    }
-                }
-                @if has_own_case {
-                    testcase classname=(title) name="campaign" time=(time) {
-                        @if unfinished {
-                            error message="The campaign was cut off, or the lab failed." {
-                                @for why in &summary.lab_failures { (Plain(why)) "\n" }
-                            }
-                        }
-                    }
-                }
-            }
-        }
-        "\n"
-    }
-    .into_string()
+    let properties = identity.into_iter().chain(summary.figures());
+    let time = Duration::try_from_secs_f64(summary.seconds).unwrap_or_default();
+    suite
+        .set_time(time)
+        .add_properties(properties.map(|(name, value)| (name.to_owned(), plain(&value))));
+    let mut report = Report::new("joggle");
+    report.set_time(time).add_test_suite(suite);
+    report.to_string().expect("writing to memory does not fail")
 }

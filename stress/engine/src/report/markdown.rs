@@ -1,53 +1,56 @@
 //! A summary as Markdown, for a CI job's page.
 
-use super::table::Table;
-use super::words::{Count, INEXACT, Plain, list};
+use super::escape::Plain;
+use super::steps::StepTable;
+use super::words::{Count, INEXACT, list};
 use crate::finding::Finding;
-use crate::summary::{Part, Summary};
+use crate::summary::Summary;
 use std::fmt::{self, Display, Formatter};
 
-/// GitHub drops a job summary of more than 1 MiB, so findings past this size are only counted.
-const FINDINGS_BYTES: usize = 768 << 10;
+/// GitHub drops a job summary of more than 1 MiB, so entries past this size are only counted.
+const MAX_BYTES: usize = 768 << 10;
 const LONGEST_TEXT: usize = 2000;
-const MOST_PROBLEMS: usize = 20;
+const MOST_LISTED: usize = 20;
 
 /// The summary as GitHub-flavoured Markdown.
 pub fn markdown(summary: &Summary) -> String {
-    fmt::from_fn(|f| write_summary(f, summary)).to_string()
-}
-
-fn write_summary(f: &mut Formatter<'_>, summary: &Summary) -> fmt::Result {
-    writeln!(f, "## {}\n\nCampaign: {}\n", summary.headline(), Inline(&summary.subtitle()))?;
-    for why in summary.lab_failures.iter().take(MOST_PROBLEMS) {
-        writeln!(f, "- **problem** {}", Inline(why))?;
-    }
-    for (label, text) in summary.figures() {
-        writeln!(f, "- **{label}** {}", Inline(&text))?;
-    }
-    for (heading, tests) in summary.unjudged_groups().iter().take(MOST_PROBLEMS) {
+    let item = |label: &str, text: &str| format!("- **{label}** {}\n", Inline(text));
+    let mut entries = Vec::new();
+    entries.extend(summary.lab_failures.iter().take(MOST_LISTED).map(|why| item("problem", why)));
+    entries.extend(summary.figures().iter().map(|(label, text)| item(label, text)));
+    for (heading, tests) in summary.unjudged_groups().iter().take(MOST_LISTED) {
         let names: Vec<_> = tests.iter().map(|test| &test.name).collect();
-        writeln!(f, "- **no verdict** {}: {}", Inline(heading), Inline(&list(&names, 20)))?;
+        entries.push(item("no verdict", &format!("{heading}: {}", list(&names, MOST_LISTED))));
     }
-    let (mut room, mut left_out) = (FINDINGS_BYTES, 0);
     for finding in &summary.findings {
-        let text = fmt::from_fn(|f| write_finding(f, finding)).to_string();
-        match room.checked_sub(text.len()) {
-            Some(rest) => {
-                room = rest;
-                f.write_str(&text)?;
-            }
-            None => left_out += 1,
+        entries.push(fmt::from_fn(|f| write_finding(f, finding)).to_string());
+    }
+    if !summary.parts.is_empty() {
+        let row = |cells: &Vec<String>| {
+            cells.iter().map(|it| format!("| {} ", Inline(it))).collect::<String>() + "|\n"
+        };
+        let table = summary.shard_table();
+        let (headings, rows) =
+            (row(&table.headings), table.rows.iter().map(row).collect::<String>());
+        entries.push(format!("\n### Shards\n\n{headings}|---|---|--:|---|\n{rows}"));
+    }
+
+    let mut text =
+        format!("## {}\n\nCampaign: {}\n\n", summary.headline(), Inline(&summary.subtitle()));
+    let mut left_out = 0;
+    for entry in entries {
+        match text.len() + entry.len() <= MAX_BYTES {
+            true => text += &entry,
+            false => left_out += 1,
         }
     }
     if left_out > 0 {
-        writeln!(f, "\nThe HTML report has {} that did not fit here.", Count(left_out, "finding"))?;
+        text += &format!(
+            "\nThe HTML report has {} that did not fit here.\n",
+            Count(left_out, "section")
+        );
     }
-    if !summary.parts.is_empty() {
-        writeln!(f, "\n### Shards\n\n| {} |\n|---|---|--:|---|", Part::HEADINGS.join(" | "))?;
-    }
-    summary.parts.iter().try_for_each(|part| {
-        writeln!(f, "| {} |", part.cells().map(|cell| Inline(&cell).to_string()).join(" | "))
-    })
+    text
 }
 
 fn write_finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
@@ -61,7 +64,7 @@ fn write_finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
     for command in &finding.commands {
         write_code(f, "sh", &format!("{}\n", Plain(command)))?;
     }
-    write_code(f, "text", &Table::abridged(&finding.trace).to_string())
+    write_code(f, "text", &StepTable::abridged(&finding.trace).to_string())
 }
 
 /// A block whose fence is longer than any run of backticks in it.

@@ -3,8 +3,8 @@
 //! Each shard must be there once and have run to its end, on whichever platform. Anything else is
 //! listed in `lab_failures`, so it is no pass. Findings are kept wherever they come from.
 
+use super::escape::shell_command;
 use super::output::SUMMARY;
-use super::shell_command;
 use super::words::list;
 use crate::files::FileError;
 use crate::finding::Finding;

@@ -2,16 +2,18 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `words` | The sentences and figures that every form shares, and text made safe to show |
-//! | [`text`], `table` | The terminal: `Display` for a summary, a finding and a trace |
-//! | `replay` | What became of a record |
-//! | `junit`, `markdown` | For CI |
-//! | `html/` | The campaign's page and each finding's timeline |
-//! | `output` | [`publish`]: all of them in an output folder |
-//! | `merge` | [`merge`]: the shards of a campaign as one summary |
+//! | `escape`, `style`, `table` | Parts of any report: users' text made safe, a verdict's line, a table |
+//! | `words` | The sentences and figures that every form of a summary shares |
+//! | `text`, `steps`, `replay` | The terminal: `Display` for a summary, a finding, a trace and a replay |
+//! | `junit`, `markdown`, `html/` | The files for CI, the campaign's page and each finding's timeline |
+//! | `file`, `output` | Write one report, and all those of a campaign |
+//! | `merge` | Adds the shards of a campaign up to one summary |
 
 #![cfg_attr(not(feature = "pages"), allow(dead_code, reason = "the pages use the rest of `words`"))]
 
+mod escape;
+#[cfg(feature = "pages")]
+mod file;
 #[cfg(feature = "pages")]
 mod html;
 #[cfg(feature = "pages")]
@@ -23,16 +25,20 @@ mod merge;
 #[cfg(feature = "pages")]
 mod output;
 mod replay;
-mod shell;
+mod steps;
+mod style;
 mod table;
-pub mod text;
+mod text;
 mod words;
 
+pub use escape::{Plain, Quoted, for_ci_log, shell_command};
 pub use replay::Replay;
-pub use shell::shell_command;
-pub use words::{Count, Plain};
+pub use style::{BOLD, Headline, Painted};
+pub use table::Table;
+pub use words::Count;
 #[cfg(feature = "pages")]
 pub use {
+    file::{ensure_replaceable, save},
     html::{campaign_page, page, timeline_page},
     junit::junit,
     markdown::markdown,

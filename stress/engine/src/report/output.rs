@@ -3,7 +3,10 @@
 //! Each campaign has a subfolder named after what it runs, and holds a lock on it. So a second
 //! campaign never writes over a first, and running the same one again replaces its verdict.
 
-use super::{campaign_page, junit, markdown, timeline_page};
+use super::file::{ensure_replaceable, save};
+use super::html::{campaign_page, timeline_page};
+use super::junit::junit;
+use super::markdown::markdown;
 use crate::digest::Digest;
 use crate::files::{self, FileError};
 use crate::finding::Finding;
@@ -23,8 +26,8 @@ const MARKDOWN: &str = "summary.md";
 
 /// Runs `campaign` and writes its JSON, JUnit, Markdown, page and timelines under `out`.
 ///
-/// `unfinished` says which campaign it is. It stands in the folder meanwhile, so one that is killed
-/// leaves no pass there. A failure to write is added to the summary's `lab_failures`.
+/// `unfinished` says which campaign it is. It is written first, so a campaign that is killed
+/// leaves no pass behind. A failure to write is added to the summary's `lab_failures`.
 pub fn publish(out: &Path, unfinished: &Summary, campaign: impl FnOnce() -> Summary) -> Summary {
     let claim = claim(out, unfinished);
     if let Ok(Claim { folder, .. }) = &claim {
@@ -40,14 +43,21 @@ pub fn publish(out: &Path, unfinished: &Summary, campaign: impl FnOnce() -> Summ
 }
 
 /// Writes the reports of a merged summary straight into `folder`, in place of any earlier ones.
-pub fn publish_merged(folder: &Path, summary: &mut Summary) {
+///
+/// It fails, having written nothing, if another program's file has one of their names. A failure to
+/// write is added to the summary's `lab_failures`.
+pub fn publish_merged(folder: &Path, summary: &mut Summary) -> Result<(), FileError> {
+    for name in [JUNIT, MARKDOWN, PAGE, MERGED] {
+        ensure_replaceable(&folder.join(name))?;
+    }
     write(folder, MERGED, summary);
+    Ok(())
 }
 
 /// Writes a finding's timeline into `folder`, and notes its path in the finding.
 pub fn publish_timeline(folder: &Path, finding: &mut Finding) -> Result<(), FileError> {
     let path = folder.join(timeline_name(finding));
-    files::write_atomically(&path, timeline_page(finding).as_bytes())?;
+    save(&path, &timeline_page(finding))?;
     finding.timeline = Some(path);
     Ok(())
 }
@@ -65,13 +75,13 @@ impl Drop for Claim {
     }
 }
 
-/// A twin that is running gets the next name.
+/// If another process is running the same campaign, this one gets the next free name.
 fn claim(out: &Path, summary: &Summary) -> Result<Claim, FileError> {
     let mut name = format!("seed-{}-{}", summary.seed, short_hash(&summary.title, &summary.limit));
     if summary.shard != Shard::WHOLE {
         name += &format!("-shard-{}-of-{}", summary.shard.index(), summary.shard.count());
     }
-    let (mut folder, mut twins) = (out.join(&name), 1);
+    let (mut folder, mut copies) = (out.join(&name), 1);
     loop {
         let lock = fs::create_dir_all(&folder).and_then(|()| File::open(&folder));
         let lock = lock.map_err(|error| FileError::new(out, error))?;
@@ -79,8 +89,8 @@ fn claim(out: &Path, summary: &Summary) -> Result<Claim, FileError> {
         if !matches!(lock.try_lock(), Err(TryLockError::WouldBlock)) {
             return Ok(Claim { folder, lock });
         }
-        twins += 1;
-        folder = out.join(format!("{name}-{twins}"));
+        copies += 1;
+        folder = out.join(format!("{name}-{copies}"));
     }
 }
 
@@ -93,7 +103,7 @@ fn write(folder: &Path, json: &str, summary: &mut Summary) {
     if let Err(error) = write_verdicts(folder, json, summary) {
         note(summary, &error);
         summary.page = None;
-        // Any that were written say too little now. They are replaced if they can be, or else gone.
+        // Those that were written do not mention this failure, so they are written again.
         let _ = write_verdicts(folder, json, summary);
     }
 }
@@ -107,13 +117,7 @@ fn write_verdicts(folder: &Path, json: &str, summary: &Summary) -> Result<(), Fi
         (PAGE, Ok(campaign_page(summary))),
         (json, text.map(|text| text + "\n")),
     ];
-    let results = forms.map(|(name, text)| {
-        let path = folder.join(name);
-        let written = text.and_then(|text| files::write_atomically(&path, text.as_bytes()));
-        // Removing a file needs no room, so not even a full disk keeps an old verdict.
-        written.inspect_err(|_| drop(fs::remove_file(&path)))
-    });
-    results.into_iter().collect()
+    forms.map(|(name, text)| save(&folder.join(name), &text?)).into_iter().collect()
 }
 
 fn note(summary: &mut Summary, error: &FileError) {

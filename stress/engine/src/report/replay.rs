@@ -1,7 +1,8 @@
-//! What became of a record, for a terminal and as JSON.
+//! The result of replaying a record, for a terminal and as JSON.
 
-use super::text::{Painted, verdict_style};
-use super::words::{Count, Plain};
+use super::escape::Plain;
+use super::style::Headline;
+use super::words::Count;
 use crate::digest::Digest;
 use crate::exit::Exit;
 use crate::finding::Finding;
@@ -109,7 +110,6 @@ impl Display for Replay<'_> {
         if !self.unreached.is_empty() {
             writeln!(f, "It missed the recorded faults at {}.", Plain(&self.unreached.join(", ")))?;
         }
-        Painted(verdict_style(self.exit()), self.headline()).fmt(f)?;
-        writeln!(f)
+        Headline(self.exit(), self.headline()).fmt(f)
     }
 }

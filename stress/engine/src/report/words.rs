@@ -1,9 +1,10 @@
 //! The sentences and figures that every form of report shares.
 
+use super::table::Table;
 use crate::exit::Exit;
 use crate::finding::Finding;
 use crate::shard::Shard;
-use crate::summary::{Part, Summary};
+use crate::summary::Summary;
 use crate::test_result::{TestResult, TestVerdict};
 use crate::trace::{Stuck, Trace};
 use std::collections::BTreeMap;
@@ -14,28 +15,6 @@ const UNREACHED_NAMED: usize = 5;
 
 pub(super) const INEXACT: &str =
     "No exact replay was found, so it may take several tries to see this again.";
-
-/// Text from a user or a subject, with its control characters spelled out.
-pub struct Plain<'a>(pub &'a str);
-
-/// Whether a character would move the cursor, reorder the line, or be refused in XML.
-pub(super) fn is_hidden(letter: char) -> bool {
-    letter.is_control()
-        || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-}
-
-impl Display for Plain<'_> {
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        let mut text = String::with_capacity(self.0.len());
-        for letter in self.0.chars() {
-            match is_hidden(letter) {
-                true => text.extend(letter.escape_default()),
-                false => text.push(letter),
-            }
-        }
-        f.pad(&text)
-    }
-}
 
 /// A number with its thousands grouped.
 pub(super) struct Number(pub(super) u64);
@@ -142,28 +121,6 @@ impl TestVerdict {
     }
 }
 
-impl TestResult {
-    pub(super) const HEADINGS: [&str; 4] = ["Test", "Verdict", "Runs", "Cause"];
-
-    pub(super) fn cells(&self) -> [String; 4] {
-        let why = self.message.as_ref().or(self.cause.as_ref()).cloned().unwrap_or_default();
-        [self.name.clone(), self.verdict.label().to_owned(), Number(self.runs).to_string(), why]
-    }
-}
-
-impl Part {
-    pub(super) const HEADINGS: [&str; 4] = ["Shard", "Platform", "Runs", "Result"];
-
-    pub(super) fn cells(&self) -> [String; 4] {
-        let result = match (self.findings, self.complete) {
-            (0, true) => "passed".to_owned(),
-            (0, false) => "no verdict".to_owned(),
-            (findings, _) => Count(findings, "finding").to_string(),
-        };
-        [self.shard.to_string(), self.platform.clone(), Number(self.runs).to_string(), result]
-    }
-}
-
 impl Summary {
     /// The verdict in one line.
     pub(super) fn headline(&self) -> String {
@@ -209,6 +166,30 @@ impl Summary {
         groups
     }
 
+    /// A row for each test, the worst verdict first.
+    pub(super) fn test_table(&self) -> Table {
+        let mut tests = Vec::from_iter(&self.tests);
+        tests.sort_by_key(|test| std::cmp::Reverse(test.verdict));
+        let rows = tests.into_iter().map(|test| {
+            let runs = Number(test.runs).to_string();
+            [test.name.clone(), test.verdict.label().to_owned(), runs, test.why().to_owned()]
+        });
+        Table::new(["Test", "Verdict", "Runs", "Cause"], 2..3, rows)
+    }
+
+    /// A row for each shard of a merged summary.
+    pub(super) fn shard_table(&self) -> Table {
+        let rows = self.parts.iter().map(|part| {
+            let result = match (part.findings, part.complete) {
+                (0, true) => "passed".to_owned(),
+                (0, false) => "no verdict".to_owned(),
+                (findings, _) => Count(findings, "finding").to_string(),
+            };
+            [part.shard.to_string(), part.platform.clone(), Number(part.runs).to_string(), result]
+        });
+        Table::new(["Shard", "Platform", "Runs", "Result"], 2..3, rows)
+    }
+
     /// Such as `3 passed, 1 unsupported`.
     fn test_counts(&self) -> String {
         use TestVerdict::{Failed, Ignored, Passed, TooLong, Unsupported};
@@ -245,7 +226,7 @@ impl Summary {
         let mut figures = vec![
             ("shards", unless_zero(shards, format!("{} on {}", Number(shards), self.platform))),
             ("tests", self.test_counts()),
-            ("runs", self.pace()),
+            ("runs", self.throughput()),
             ("recorded", unless_zero(self.recorded, recorded)),
             ("faults", faults.join(", ")),
             ("coverage", coverage.join(", ")),
@@ -257,9 +238,9 @@ impl Summary {
         figures
     }
 
-    fn pace(&self) -> String {
+    fn throughput(&self) -> String {
         let mut text = format!("{} in {:.1} s", Number(self.runs), self.seconds);
-        // Any less is mostly the start of a process.
+        // In less time, the rate would mostly measure the start of a process.
         if self.cpu_seconds >= 0.1 {
             let rate = Number((self.runs as f64 / self.cpu_seconds) as u64);
             text += &format!(", {rate} per CPU-second");

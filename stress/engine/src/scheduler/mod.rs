@@ -1,15 +1,11 @@
 //! The tasks and the clock of one run.
 //!
 //! The scheduler says who runs next and does not know how a task is suspended, so coroutines and
-//! real threads passing a baton both use it. A task asks before each operation that another could
+//! real threads that take turns both use it. A task asks before each operation that another could
 //! observe, with [`Scheduler::before`], and hands over to whichever task the answer names.
 
 mod journal;
-mod tasks;
 mod waiting;
-
-pub(crate) use tasks::Tasks;
-pub use tasks::Wait;
 
 use crate::catalogue::{Catalogue, ExtentId, ProbeId, SiteId};
 use crate::chooser::Chooser;
@@ -17,8 +13,9 @@ use crate::digest::Digest;
 use crate::ids::{ObjectId, TaskId};
 use crate::injector::{Injector, Rate};
 use crate::plan::Plan;
-use crate::strategy::{Access, Place, Point};
+use crate::strategy::{Point, Situation};
 use crate::subject::Detail;
+use crate::tasks::{Access, Tasks};
 use crate::trace::Trace;
 use std::fmt::Display;
 use std::hint::select_unpredictable;
@@ -126,11 +123,12 @@ impl Scheduler {
     #[inline]
     pub fn before(&mut self, object: ObjectId, access: Access) -> Next {
         let (task, bit) = (&mut self.tasks[self.current], 1 << (object.0 % 64));
-        let later = select_unpredictable(task.touched & bit == 0, Place::Within, Place::Again);
-        let place = select_unpredictable(task.touched == 0, Place::Between, later);
+        let later =
+            select_unpredictable(task.touched & bit == 0, Situation::Within, Situation::Again);
+        let situation = select_unpredictable(task.touched == 0, Situation::Between, later);
         (task.object, task.access) = (object, access);
         task.touched |= bit;
-        self.decide(place)
+        self.decide(situation)
     }
 
     /// The current task has finished a call, so nothing expects its next operation to follow its
@@ -143,14 +141,14 @@ impl Scheduler {
     /// The current task has just started another.
     pub fn after_spawn(&mut self) -> Next {
         self.tasks[self.current].object = ObjectId::NONE;
-        self.decide(Place::Spawned)
+        self.decide(Situation::Spawned)
     }
 
     /// The current task would like others to run.
     pub fn yield_now(&mut self) -> Next {
         self.tasks[self.current].object = ObjectId::NONE;
         self.end_call();
-        self.decide(Place::Yielding)
+        self.decide(Situation::Yielding)
     }
 
     /// One of `count` options, chosen by the plan. Shrinking prefers the first.
@@ -206,7 +204,7 @@ impl Scheduler {
 
     /// Some task must be runnable.
     #[inline(always)]
-    fn decide(&mut self, place: Place) -> Next {
+    fn decide(&mut self, situation: Situation) -> Next {
         if self.decisions_left == 0 && !self.begin_next_phase() {
             return Next::Livelock;
         }
@@ -214,7 +212,7 @@ impl Scheduler {
         let at = self.count_decision();
         self.current = match *self.tasks.runnable() {
             [only] => only,
-            _ => self.chooser.task(Point { current: self.current, place }, &mut self.tasks, at),
+            _ => self.chooser.task(Point { current: self.current, situation }, &mut self.tasks, at),
         };
         Next::Run(self.current)
     }

@@ -1,9 +1,9 @@
 //! Tasks that cannot run, and the virtual clock that ends their waits.
 
-use super::tasks::{State, Wait};
 use super::{Next, Scheduler};
 use crate::ids::{ObjectId, TaskId};
-use crate::strategy::Place;
+use crate::strategy::Situation;
+use crate::tasks::{State, Wait};
 use std::time::Duration;
 
 impl Scheduler {
@@ -123,7 +123,7 @@ impl Scheduler {
         if self.tasks.runnable().is_empty() && !self.find_work() {
             return if self.blocked().next().is_some() { Next::Hang } else { Next::Done };
         }
-        self.decide(Place::Stopped)
+        self.decide(Situation::Stopped)
     }
 
     /// Makes some task runnable when none is, if that can be done.

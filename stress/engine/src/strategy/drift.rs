@@ -7,8 +7,8 @@
 
 use super::{Point, priority};
 use crate::ids::TaskId;
-use crate::scheduler::Tasks;
 use crate::stream::Stream;
+use crate::tasks::Tasks;
 
 pub(crate) struct Drift {
     lowest: u64,

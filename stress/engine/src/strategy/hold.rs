@@ -9,13 +9,13 @@
 //! operation draws a [`Rank`], with odds that depend on what it does and where it stands in its
 //! call, and the highest runs. `docs/figures.md` says how the odds were chosen.
 
-use super::{Access, Place, Point, priority};
+use super::{Point, Situation, priority};
 use crate::ids::TaskId;
-use crate::scheduler::Tasks;
 use crate::stream::Stream;
+use crate::tasks::{Access, Tasks};
 use Rank::{Any, First, Held, Last, Next};
 
-/// Highest first.
+/// The band of priorities that a task's next operation falls in, highest first.
 #[derive(Clone, Copy)]
 enum Rank {
     /// Before every other operation.
@@ -30,9 +30,10 @@ enum Rank {
     Last,
 }
 
-/// Eight ranks to draw from.
+/// Eight equally likely ranks to draw from.
 type Odds = [Rank; 8];
 
+/// The `usual` rank, except for `other` in so many `eighths` of the draws.
 const fn mix(usual: Rank, other: Rank, eighths: usize) -> Odds {
     let (mut odds, mut at) = ([usual; 8], 0);
     while at < eighths {
@@ -48,15 +49,15 @@ const NEXT: Odds = [Next; 8];
 const HELD: Odds = [Held; 8];
 const LAST: Odds = [Last; 8];
 
-/// A run keeps to one column of [`odds`]. In the first two, calls interleave at random and a locked
-/// stretch is never broken. In the others, a task runs until it blocks or is held, and one that is
-/// about to sleep is held. The second of each pair holds more.
+/// Each run draws one column of [`odds`] from this list. In columns 0 and 1, calls interleave at
+/// random and a critical section is never interrupted. In 2 and 3, a task runs until it blocks or is
+/// held back, and a task about to sleep is held back. Columns 1 and 3 hold tasks back more often.
 const STYLES: [usize; 16] = [0, 0, 0, 0, 0, 0, 1, 1, 1, 1, 2, 2, 2, 3, 3, 3];
 
 #[rustfmt::skip]
-const fn odds(place: Place, access: Access) -> [Odds; 4] {
-    use {Access::*, Place::*};
-    match (place, access) {
+const fn odds(situation: Situation, access: Access) -> [Odds; 4] {
+    use {Access::*, Situation::*};
+    match (situation, access) {
         (Spawned, _)     => [NEXT,                NEXT,                LAST,                LAST],
         (Yielding, _)    => [mix(Any, Next, 4),   ANY,                 mix(Any, Held, 4),   mix(Any, First, 3)],
         (Stopped, Wait)  => [ANY,                 FIRST,               FIRST,               LAST],
@@ -74,20 +75,21 @@ const fn odds(place: Place, access: Access) -> [Odds; 4] {
     }
 }
 
-/// [`odds`] by style, place and access, since a branch on each would be hard to predict.
-static TABLE: [[[Odds; Access::ALL.len()]; Place::ALL.len()]; 4] = {
-    let mut table = [[[ANY; Access::ALL.len()]; Place::ALL.len()]; 4];
+/// [`odds`] by style, situation and access, since a branch on each would be hard to predict.
+static TABLE: [[[Odds; Access::ALL.len()]; Situation::ALL.len()]; 4] = {
+    let mut table = [[[ANY; Access::ALL.len()]; Situation::ALL.len()]; 4];
     let mut cell = 0;
-    while cell < 4 * Place::ALL.len() * Access::ALL.len() {
-        let (place, access) = (cell / 4 / Access::ALL.len(), cell / 4 % Access::ALL.len());
-        table[cell % 4][place][access] = odds(Place::ALL[place], Access::ALL[access])[cell % 4];
+    while cell < 4 * Situation::ALL.len() * Access::ALL.len() {
+        let (situation, access) = (cell / 4 / Access::ALL.len(), cell / 4 % Access::ALL.len());
+        table[cell % 4][situation][access] =
+            odds(Situation::ALL[situation], Access::ALL[access])[cell % 4];
         cell += 1;
     }
     table
 };
 
 pub(crate) struct Hold {
-    odds: &'static [[Odds; Access::ALL.len()]; Place::ALL.len()],
+    odds: &'static [[Odds; Access::ALL.len()]; Situation::ALL.len()],
     decisions: u64,
 }
 
@@ -99,14 +101,14 @@ impl Hold {
     #[inline]
     pub(super) fn pick(&mut self, point: Point, tasks: &mut Tasks, stream: &mut Stream) -> TaskId {
         // One draw is enough: its low bits choose the rank, and its high ones the order within that.
-        let (task, luck) = (&mut tasks[point.current], u64::from(stream.half_word()));
-        let rank = self.odds[point.place as usize][task.access as usize][luck as usize % 8];
+        let (task, bits) = (&mut tasks[point.current], u64::from(stream.half_word()));
+        let rank = self.odds[point.situation as usize][task.access as usize][bits as usize % 8];
         self.decisions += 1;
         let by_rank = [
             priority::FLOOR | 1 << 60 | self.decisions,
-            priority::FLOOR | luck,
+            priority::FLOOR | bits,
             3 << 60 | self.decisions,
-            2 << 60 | luck,
+            2 << 60 | bits,
             (1 << 60) - self.decisions,
         ];
         task.priority = by_rank[rank as usize];

@@ -3,75 +3,17 @@
 mod drift;
 mod hold;
 mod pct;
+mod point;
 mod pos;
 pub(crate) mod priority;
 mod random;
 
+pub(crate) use point::{Point, Situation};
+
 use crate::ids::TaskId;
-use crate::scheduler::Tasks;
 use crate::stream::Stream;
+use crate::tasks::Tasks;
 use serde::{Deserialize, Serialize};
-
-/// Where the task that ran last stands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Place {
-    /// Before the first operation of a call.
-    Between,
-    /// Before a later one.
-    Within,
-    /// Before a later one, on an object that the call has touched already.
-    Again,
-    /// It has just started another.
-    Spawned,
-    /// It asked to let others run.
-    Yielding,
-    /// It has blocked or ended.
-    Stopped,
-}
-
-impl Place {
-    /// In the order of the variants.
-    const ALL: [Self; 6] =
-        [Self::Between, Self::Within, Self::Again, Self::Spawned, Self::Yielding, Self::Stopped];
-}
-
-/// What an operation does to its object.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Access {
-    /// It takes a lock.
-    Lock,
-    /// It reads.
-    Look,
-    /// It writes or signals.
-    Change,
-    /// It lets go of a lock, and sleeps.
-    Wait,
-    /// It does anything else under a lock.
-    Guarded,
-    /// None of those, or the host cannot tell.
-    Other,
-}
-
-impl Access {
-    /// In the order of the variants.
-    const ALL: [Self; 6] =
-        [Self::Lock, Self::Look, Self::Change, Self::Wait, Self::Guarded, Self::Other];
-}
-
-/// A moment at which more than one task can run.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Point {
-    /// The task that ran last, which may have blocked or ended.
-    pub(crate) current: TaskId,
-    pub(crate) place: Place,
-}
-
-impl Point {
-    #[inline]
-    pub(crate) fn is_yield(self) -> bool {
-        self.place == Place::Yielding
-    }
-}
 
 /// An algorithm, with its state in one run.
 pub(crate) enum Strategy {

@@ -9,8 +9,8 @@
 
 use super::{Point, priority};
 use crate::ids::TaskId;
-use crate::scheduler::Tasks;
 use crate::stream::Stream;
+use crate::tasks::Tasks;
 
 const MOST_CHANGES: usize = 5;
 

@@ -8,8 +8,8 @@
 
 use super::{Point, priority};
 use crate::ids::{ObjectId, TaskId};
-use crate::scheduler::Tasks;
 use crate::stream::Stream;
+use crate::tasks::Tasks;
 
 pub(super) fn pick(point: Point, tasks: &mut Tasks, stream: &mut Stream) -> TaskId {
     tasks[point.current].priority = priority::draw(stream);

@@ -1,9 +1,9 @@
 //! Each task has a priority, and most strategies run the highest that can run.
 
-use super::{Place, Point};
+use super::{Point, Situation};
 use crate::ids::TaskId;
-use crate::scheduler::Tasks;
 use crate::stream::Stream;
+use crate::tasks::Tasks;
 use std::hint::select_unpredictable;
 use std::mem;
 
@@ -29,6 +29,7 @@ pub(super) fn highest(tasks: &Tasks) -> TaskId {
 /// The same, for a strategy that always runs the highest and has changed no priority since.
 #[inline]
 pub(super) fn still_highest(point: Point, tasks: &mut Tasks) -> TaskId {
-    let has_changed = mem::take(&mut tasks.has_newcomer) | (point.place == Place::Stopped);
+    let has_changed =
+        mem::take(&mut tasks.has_new_runnable) | (point.situation == Situation::Stopped);
     if has_changed { highest(tasks) } else { point.current }
 }

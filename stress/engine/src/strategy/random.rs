@@ -2,10 +2,10 @@
 //!
 //! A plain walk seldom lets one task get far ahead, so some runs make the running task sticky.
 
-use super::{Place, Point};
+use super::{Point, Situation};
 use crate::ids::TaskId;
-use crate::scheduler::Tasks;
 use crate::stream::Stream;
+use crate::tasks::Tasks;
 use std::hint::select_unpredictable;
 
 pub(crate) struct Random {
@@ -21,9 +21,9 @@ impl Random {
     #[inline]
     pub(super) fn pick(&self, point: Point, tasks: &Tasks, stream: &mut Stream) -> TaskId {
         // One draw is enough: its high half picks a task, and its low half says whether to.
-        let (luck, runnable) = (stream.half_word() as usize, tasks.runnable());
-        let stays = !matches!(point.place, Place::Yielding | Place::Stopped)
-            & ((luck & 0xffff) * self.stickiness > 0xffff);
-        select_unpredictable(stays, point.current, runnable[((luck >> 16) * runnable.len()) >> 16])
+        let (bits, runnable) = (stream.half_word() as usize, tasks.runnable());
+        let stays = !matches!(point.situation, Situation::Yielding | Situation::Stopped)
+            & ((bits & 0xffff) * self.stickiness > 0xffff);
+        select_unpredictable(stays, point.current, runnable[((bits >> 16) * runnable.len()) >> 16])
     }
 }

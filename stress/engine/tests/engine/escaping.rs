@@ -11,7 +11,7 @@ use std::process::Command;
 const PIECES: &[&str] = &[
     "<script>", "</script>", "<!--", "]]>", "&amp;", "\"", "'", "`", "```", "~~~", "*a*", "_a_", "|",
     "[a](b)", "![a](b)", "# ", "- ", "$a$", "$(a)", "!", "\\", " ", "    ", "\n", "\n\n", "\r", "\t",
-    "\x1b[2J", "\x07", "\x7f", "\u{9b}", "\u{202e}", "\u{ffff}", "::error::", "é", "語", "=", "~", ";",
+    "\x1b[2J", "\x07", "\x7f", "\u{9b}", "\u{202e}", "\u{ffff}", "::error::", "##[a]", "#", "é", "語", "=", "~", ";",
 ];
 
 fn awkward() -> impl Strategy<Value = String> {
@@ -39,6 +39,13 @@ proptest! {
         prop_assert_eq!(controls(&text), controls("word"));
         let shown = summary(&text).to_string();
         prop_assert!(!shown.contains('\u{202e}'), "the line can be turned round");
+    }
+
+    #[test]
+    fn in_a_ci_log(text in awkward()) {
+        let log = report::for_ci_log(&text);
+        prop_assert!(!log.contains("##[") && !log.lines().any(|it| it.trim_start().starts_with("::")));
+        prop_assert_eq!(log.replace('\\', ""), text.replace('\\', ""));
     }
 
     #[test]
@@ -76,7 +83,8 @@ proptest! {
 fn no_line_on_a_terminal_is_a_command_to_github() {
     let mut summary = summary("::error::\n::error::");
     summary.findings[0].commands = vec!["joggle replay ::error::".into()];
-    let shown = summary.to_string();
+    summary.hints = vec!["a\n  ::error::".into()];
+    let shown = report::for_ci_log(&summary.to_string());
     assert!(shown.lines().all(|line| !line.trim_start().starts_with("::")), "{shown}");
 }
 

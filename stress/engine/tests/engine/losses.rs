@@ -1,10 +1,12 @@
 //! Campaigns whose workers die, freeze or never start.
 
+use crate::stub::Behaviour;
 use crate::support::*;
 use crate::toy::Bug;
-use joggle_engine::campaign::{Campaign, Limit};
-use joggle_engine::{Exit, Verdict};
+use joggle_engine::campaign::{Campaign, Limit, Progress};
+use joggle_engine::{Exit, Record, Verdict};
 use std::process::Command;
+use std::sync::Mutex;
 use std::time::Duration;
 use tempfile::NamedTempFile;
 
@@ -64,5 +66,67 @@ fn workers_that_cannot_start_are_one_problem_and_no_pass() {
         let summary = lab.campaign().run();
         assert_eq!((summary.exit(), summary.lab_failures.len()), (Exit::LabFailed, 1), "{summary}");
         assert!(summary.lab_failures[0].contains("could not be started"), "{summary}");
+    }
+}
+
+#[test]
+fn a_kill_while_records_replay_is_no_pass_either() {
+    let record = Lab::stub(Behaviour::EndlessShrinking).record();
+    let token = NamedTempFile::new().unwrap();
+    let lab = Lab::stub(Behaviour::SignalsOnce(token.path().to_owned(), libc::SIGKILL));
+    let limit = Limit::Time(Duration::from_millis(100));
+    let summary = Campaign { recorded: vec![record], limit, ..lab.campaign() }.run();
+    assert_eq!((summary.exit(), summary.recorded), (Exit::LabFailed, 1), "{summary}");
+    assert!(summary.lab_failures[0].contains("SIGKILL"), "{summary}");
+}
+
+#[test]
+fn what_the_machine_does_to_a_worker_is_never_a_finding() {
+    let token = NamedTempFile::new().unwrap();
+    let mut cases = vec![
+        (Behaviour::Signals(libc::SIGKILL), "killed a worker"),
+        (Behaviour::GivesUp, "the lab ran out of memory"),
+    ];
+    if cfg!(target_os = "linux") {
+        cases.push((
+            Behaviour::SignalsOnce(token.path().to_owned(), libc::SIGSTOP),
+            "stopped a worker",
+        ));
+    }
+    for (behaviour, words) in cases {
+        let mut lab = Lab::stub(behaviour);
+        lab.launcher.run_timeout = Duration::from_secs(2);
+        let summary = lab.campaign().run();
+        assert_eq!(summary.exit(), Exit::LabFailed, "{summary}");
+        assert!(summary.lab_failures[0].contains(words), "{summary}");
+    }
+}
+
+#[test]
+fn a_run_that_makes_progress_is_never_a_hang() {
+    let mut lab = Lab::stub(Behaviour::Slow { time: Duration::from_secs(4), beats: true });
+    lab.launcher.run_timeout = Duration::from_secs(2);
+    let summary = Campaign { limit: Limit::Runs(1), ..lab.campaign() }.run();
+    assert_eq!(summary.exit(), Exit::Passed, "{summary}");
+}
+
+#[test]
+fn a_record_is_on_disk_when_a_failure_is_announced_and_the_shrunk_one_replaces_it() {
+    for bug in [Bug::LostUpdate, Bug::Abort] {
+        let lab = Lab::new(bug);
+        let records = || -> Vec<_> {
+            let files = lab.out.path().read_dir().unwrap();
+            files.map(|file| Record::load(&file.unwrap().path()).unwrap()).collect()
+        };
+        let early = Mutex::new(Vec::new());
+        let progress = |progress: Progress<'_>| {
+            if let Progress::Found(..) = progress {
+                *early.lock().unwrap() = records();
+            }
+        };
+        let summary = Campaign { progress: &progress, ..lab.campaign() }.run();
+        let replayed = lab.launcher.replay(&early.lock().unwrap()[0]).unwrap();
+        assert!(matches!(replayed.verdict, Verdict::Broke(_)));
+        assert_eq!(records(), [record_of(only_finding(&summary))]);
     }
 }

@@ -12,5 +12,6 @@ mod shrinking;
 mod strategies;
 mod stub;
 mod support;
+mod time;
 mod toy;
 mod verdicts;

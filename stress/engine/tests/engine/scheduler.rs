@@ -16,7 +16,8 @@ fn always(main: fn()) -> (End, Vec<String>, Trace) {
         let budget = Budget { expected: 10, hostile: 200, fair: 200 };
         let plan = Plan::seeded(Seed(seed));
         let scheduler = Scheduler::new(&plan, Detail::Trace, budget, &catalogue, |_| Rate(0));
-        let (scheduler, end) = sim::run(scheduler, main);
+        // SAFETY: no test lends out anything on a task's stack.
+        let (scheduler, end) = unsafe { sim::run(scheduler, main) };
         let trace = scheduler.finish(Verdict::Passed, &catalogue).trace.unwrap();
         (end, trace.steps.iter().map(|step| step.text.clone()).collect::<Vec<_>>(), trace)
     };

@@ -2,6 +2,7 @@
 
 use joggle_engine::*;
 use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,16 @@ pub enum Behaviour {
     Loud(usize),
     /// Every run fails, and shrinking could go on for ever but for its time limit.
     EndlessShrinking,
+    /// The same with no time limit of its own.
+    UnboundedShrinking,
+    /// Every run takes this long, and ignores the deadline. It gives heartbeats if told to.
+    Slow { time: Duration, beats: bool },
+    /// The first run that can remove this file raises this signal.
+    SignalsOnce(PathBuf, i32),
+    /// Every run raises this signal.
+    Signals(i32),
+    /// Every run finds that the lab cannot go on.
+    GivesUp,
 }
 
 pub struct Stub {
@@ -45,7 +56,8 @@ impl Subject for Stub {
     }
 
     fn simpler(&self, seed: &Seed, _: usize) -> Option<Seed> {
-        matches!(self.behaviour, Behaviour::EndlessShrinking).then_some(*seed)
+        matches!(self.behaviour, Behaviour::EndlessShrinking | Behaviour::UnboundedShrinking)
+            .then_some(*seed)
     }
 
     fn run(&mut self, seed: &Seed, plan: &Plan, _: Detail) -> Run {
@@ -61,14 +73,33 @@ impl Subject for Stub {
                 trace.output = format!("first line\n{}\nlast line", "語".repeat(*length));
                 broke(&"é".repeat(*length))
             }
-            Behaviour::EndlessShrinking => broke("It always fails."),
+            Behaviour::EndlessShrinking | Behaviour::UnboundedShrinking => {
+                broke("It always fails.")
+            }
+            Behaviour::Slow { time, beats } => {
+                let began = Instant::now();
+                while began.elapsed() < *time {
+                    thread::sleep(Duration::from_millis(10));
+                    beats.then(campaign::heartbeat);
+                }
+                Verdict::Passed
+            }
+            Behaviour::SignalsOnce(token, _) if std::fs::remove_file(token).is_err() => {
+                Verdict::Passed
+            }
+            Behaviour::SignalsOnce(_, signal) | Behaviour::Signals(signal) => {
+                signal_hook::low_level::raise(*signal).unwrap();
+                Verdict::Passed
+            }
+            Behaviour::GivesUp => campaign::give_up("the lab ran out of memory"),
         };
         let (digest, coverage) = Default::default();
         Run { verdict, digest, steps: 1, coverage, plan: Some(plan.clone()), trace: Some(trace) }
     }
 
     fn effort(&self) -> Effort {
-        let time = Some(Duration::from_millis(50));
+        let time = matches!(self.behaviour, Behaviour::EndlessShrinking)
+            .then_some(Duration::from_millis(50));
         Effort { runs: u64::MAX, steps: u64::MAX, time, ..Effort::default() }
     }
 

@@ -42,6 +42,7 @@ impl Lab {
             seed: SEED,
             mode: Mode::Stress,
             limit: Limit::Runs(RUNS),
+            deadline: None,
             shard: Shard::WHOLE,
             jobs: NonZeroUsize::new(2).unwrap(),
             fail_fast: false,

@@ -148,14 +148,16 @@ impl Subject for Toy {
         let scheduler = Scheduler::new(plan, detail, budget, &self.catalogue, |_| Rate(24));
         let world = Rc::new(World { bug: self.bug.clone(), counter: Cell::new(0) });
         let (shared, work) = (Rc::clone(&world), tasks.clone());
-        let (scheduler, end) = sim::run(scheduler, move || {
+        let main = move || {
             for (number, ops) in work.into_iter().enumerate() {
                 let world = Rc::clone(&shared);
                 sim::spawn(format!("task {number}"), move || {
                     ops.into_iter().for_each(|op| world.perform(op));
                 });
             }
-        });
+        };
+        // SAFETY: the tasks share nothing but `world`, which is on the heap.
+        let (scheduler, end) = unsafe { sim::run(scheduler, main) };
         let adds = tasks.iter().flatten().filter(|&&op| op == Op::Add).count() as u64;
         let verdict = match end {
             End::Done if world.counter.get() == adds => Verdict::Passed,

@@ -22,7 +22,7 @@ pub struct Recorded(MarkedTest);
 
 impl Recorded {
     /// Builds the test from the sources as they are now.
-    pub fn build(record: &Record) -> Result<Self, Error> {
+    pub fn build_with(record: &Record, _cargo: &[String]) -> Result<Self, Error> {
         #[derive(Deserialize)]
         struct Workload {
             origin: Origin,

@@ -130,3 +130,24 @@ fn a_worker_is_replaced_before_large_failures_fill_the_memory() {
     let peak = summary["peak_worker_bytes"].as_u64().unwrap();
     assert!(peak < 150 << 20, "a worker held {peak} bytes");
 }
+
+#[test]
+fn nothing_printed_is_a_command_to_a_ci_runner() {
+    let here = Folder::new();
+    let name = "a ##[error]b ##vso[task.complete]";
+    let source = here.joggle("list --source canary").stdout;
+    here.write("##[x].toml", source.replace("name = \"canary\"", &format!("name = '{name}'")));
+    let campaign = "stress --scenario '##[x].toml' --seed 1 --runs 50 --out '##[y]'";
+    let json = here.joggle(&format!("{campaign} --json")).exits(1);
+    let finding = json.json()["findings"][0].take();
+    assert_eq!(finding["scenario"], name);
+    paste_commands(&here, &finding);
+
+    let text = here.joggle(campaign).prints(finding["commands"][0].as_str().unwrap());
+    let replay = here.shell(finding["commands"][0].as_str().unwrap());
+    let errors = ["replay '##[error]'", "stress --runs '##[error]'"].map(|it| here.joggle(it));
+    for Ran { stdout, stderr, .. } in [json, text, replay].into_iter().chain(errors) {
+        let log = stdout + &stderr;
+        assert!(log.contains("error]") && !log.contains("##[") && !log.contains("##vso["), "{log}");
+    }
+}

@@ -34,7 +34,6 @@ struct Reader {
 impl Reader {
     fn new() -> Self {
         let here = Folder::new();
-        fs::create_dir(here.join("baselines")).unwrap();
         here.joggle(&format!("{QUICK} --out some-shards")).exits(0);
         let record = here.canary()["record"].as_str().unwrap().to_owned();
         Self { here, record, done: BTreeSet::new() }
@@ -85,6 +84,10 @@ impl Reader {
         for file in words.iter().filter(|word| word.ends_with(".toml")) {
             fs::create_dir_all(self.here.join(file).parent().unwrap()).unwrap();
             self.here.write(file, joggle_scenarios::source("mixed").unwrap());
+        }
+        if words.contains(&"--dir".into()) && !self.here.join("baselines").exists() {
+            fs::create_dir(self.here.join("baselines")).unwrap();
+            self.here.joggle("baseline record --cycles 500").exits(0);
         }
         let mut command = self.here.command("");
         Ran::from(command.args(words).args(bound.split_whitespace())).exits(fails.into());

@@ -162,3 +162,47 @@ fn a_full_disk_leaves_no_half_file_and_no_earlier_pass() {
         here.shell("find joggle-out -name '.*' -o -name '*.html'; grep -rl PASSED joggle-out");
     assert_eq!(left.stdout, "");
 }
+
+#[test]
+fn a_file_that_joggle_did_not_write_is_never_replaced() {
+    let here = Folder::new();
+    here.joggle(&format!("{QUICK} --out shard")).exits(0);
+    let (report, baseline) = ("report shard", "baseline check --only pool-clean --cycles 500");
+    for (command, file, text) in [
+        (report, "index.html", "<!DOCTYPE html><title>Joggle: my notes</title>"),
+        (report, "summary.md", "## PASSED my exams"),
+        (report, "junit.xml", "<?xml version=\"1.0\"?><testsuites name=\"mine\"/>"),
+        (report, "merged.json", "{}"),
+        (baseline, "baseline.html", ""),
+    ] {
+        here.write(file, text);
+        here.joggle(&format!("{command} --out .")).refuses(&[file, "did not write"]);
+        assert_eq!(here.read(&file.into()), text);
+        std::fs::remove_file(here.join(file)).unwrap();
+    }
+    for command in [report, report, baseline, baseline] {
+        here.joggle(&format!("{command} --out .")).exits(0);
+    }
+}
+
+#[test]
+fn a_campaign_that_is_killed_after_a_finding_leaves_its_record() {
+    let here = Folder::new();
+    Running::until("found", &here, "canary").end(Signal::SIGKILL);
+    here.shell("joggle replay joggle-out/*.json").exits(1).prints("FAILED again");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_lab_that_runs_out_of_memory_has_no_verdict() {
+    let here = Folder::new();
+    let size = "[size]\nclients = 64\noperations = 15_000\nworkers = 256\nmax_jobs = 100_000";
+    here.write("large.toml", format!("{LEAST}{size}"));
+    for (kib, options) in [
+        (100_000, "--scenario large.toml --runs 2"),
+        (60_000, "--scenario large.toml --runs 2"),
+        (60_000, "--scenario mixed --runs 10000 --jobs 256"),
+    ] {
+        here.shell(&format!("ulimit -v {kib}; joggle stress --seed 1 {options}")).exits(3);
+    }
+}

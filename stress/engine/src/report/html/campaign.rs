@@ -1,25 +1,18 @@
 //! A campaign's page: its verdict, findings, faults fired and coverage.
 
-use super::{account, page};
-use crate::exit::Exit;
+use super::page::{finding_details, page};
 use crate::finding::Finding;
-use crate::report::words::{Number, Plain, reached};
-use crate::summary::{Part, Summary};
-use crate::test_result::TestResult;
+use crate::report::escape::Plain;
+use crate::report::style::Headline;
+use crate::report::words::{Number, reached};
+use crate::summary::Summary;
 use maud::{Markup, html};
 use std::collections::BTreeMap;
 
 /// The summary as one HTML page. It links to the timelines, which are to be kept beside it.
 pub fn campaign_page(summary: &Summary) -> String {
-    let mood = match summary.exit() {
-        Exit::Passed => "good",
-        Exit::Found => "bad",
-        Exit::BadInput | Exit::LabFailed => "unsure",
-    };
-    let mut tests = Vec::from_iter(&summary.tests);
-    tests.sort_by_key(|test| std::cmp::Reverse(test.verdict));
     let body = html! {
-        h1 class=(mood) { (summary.headline()) }
+        h1 { (Headline(summary.exit(), summary.headline())) }
         p .quiet { (Plain(&summary.subtitle())) }
         dl {
             @for why in &summary.lab_failures { dt .unsure { "problem" } dd { (Plain(why)) } }
@@ -31,26 +24,10 @@ pub fn campaign_page(summary: &Summary) -> String {
                 @if !counts.is_empty() { (bars(noun, counts)) }
             }
         }
-        (table("Tests", TestResult::HEADINGS, tests.iter().map(|test| test.cells())))
-        (table("Shards", Part::HEADINGS, summary.parts.iter().map(Part::cells)))
+        @if !summary.tests.is_empty() { h2 { "Tests" } (summary.test_table()) }
+        @if !summary.parts.is_empty() { h2 { "Shards" } div .shards { (summary.shard_table()) } }
     };
     page(&summary.headline(), include_str!("campaign.css"), body)
-}
-
-fn table(
-    title: &str,
-    headings: [&str; 4],
-    rows: impl ExactSizeIterator<Item = [String; 4]>,
-) -> Markup {
-    html! {
-        @if rows.len() > 0 {
-            h2 { (title) }
-            table .results {
-                tr { @for heading in headings { th { (heading) } } }
-                @for row in rows { tr { @for cell in row { td { (Plain(&cell)) } } } }
-            }
-        }
-    }
 }
 
 fn card(finding: &Finding) -> Markup {
@@ -58,7 +35,7 @@ fn card(finding: &Finding) -> Markup {
     html! {
         section .finding {
             h2 .bad { (Plain(&finding.name())) }
-            (account(finding))
+            (finding_details(finding))
             @if let Some(name) = timeline { p { a href={ "./" (name) } { "Open the timeline" } } }
         }
     }

@@ -3,9 +3,10 @@
 //! Rows have one height and come in blocks, so a browser lays out only those in view. The page
 //! reads without its script, which adds the highlighting and the filters.
 
-use super::{account, page};
+use super::page::{finding_details, page};
 use crate::finding::Finding;
-use crate::report::words::{Count, Plain};
+use crate::report::escape::Plain;
+use crate::report::words::Count;
 use crate::trace::{Step, StepKind, Trace};
 use maud::{Markup, PreEscaped, html};
 use std::collections::HashMap;
@@ -20,7 +21,7 @@ pub fn timeline_page(finding: &Finding) -> String {
     let body = html! {
         header {
             h1 .bad { (Plain(&finding.name())) }
-            (account(finding))
+            (finding_details(finding))
         }
         @if finding.trace.steps.is_empty() {
             p { "There is no trace of this run." }

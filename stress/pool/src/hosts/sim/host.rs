@@ -153,7 +153,9 @@ impl LabHost for Sim {
         let Conditions { plan, detail, catalogue, budget, rates, .. } = conditions;
         kernel::reset(&conditions);
         let scheduler = Scheduler::new(plan, detail, budget, catalogue, |site| rates.of(site));
-        let (scheduler, end) = sim::run(scheduler, main);
+        // SAFETY: the tasks use no scoped threads, and what they pin is reachable only from the
+        // run's own services, which are abandoned with them.
+        let (scheduler, end) = unsafe { sim::run(scheduler, main) };
         let verdict = match end {
             End::Done => Verdict::Passed,
             End::Stopped(violation) => Verdict::Broke(violation),

@@ -1,7 +1,7 @@
 //! This platform's baseline file.
 
 use super::cycles::CYCLES;
-use joggle_baselines::gate::{Amount, Baseline, PerFigure};
+use crate::gate::{Amount, Baseline, PerFigure};
 use joggle_engine::files::{self, FileError};
 use std::collections::BTreeMap;
 use std::fs;
@@ -32,19 +32,25 @@ impl Store {
         Ok(Self { path, stored: Some(stored) })
     }
 
+    /// Whether there is a folder of baselines, with or without this platform's file.
+    pub fn has_folder(&self) -> bool {
+        self.path.parent().is_some_and(Path::is_dir)
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
 
-    /// The baseline, if there is one, provided that it lists just today's cycles. A file that was
+    /// The baseline, if there is one, provided that it lists exactly the cycles in [`CYCLES`]. A file that was
     /// cut off between two cycles is still good TOML, and must not check less.
     pub fn complete(&self) -> Result<Option<&Baseline>, FileError> {
         let Some(stored) = &self.stored else { return Ok(None) };
-        let unknown = stored.cycles.keys().find(|&name| CYCLES.iter().all(|row| row.name != name));
-        let missing = CYCLES.iter().find(|row| !stored.cycles.contains_key(row.name));
+        let unknown =
+            stored.cycles.keys().find(|&name| CYCLES.iter().all(|kind| kind.name != name));
+        let missing = CYCLES.iter().find(|kind| !stored.cycles.contains_key(kind.name));
         let cause = match (unknown, missing) {
             (Some(name), _) => format!("there is no cycle called {name:?}"),
-            (_, Some(row)) => format!("it has no figures for the cycle {:?}", row.name),
+            (_, Some(kind)) => format!("it has no figures for the cycle {:?}", kind.name),
             (None, None) => return Ok(Some(stored)),
         };
         Err(FileError::new(&self.path, cause + "; `joggle baseline record` rewrites the file"))

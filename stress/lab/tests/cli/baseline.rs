@@ -1,45 +1,18 @@
 //! `joggle baseline`, through the real binary: each planted leak, a regression, and bad input.
 
+use crate::support::*;
 use joggle_baselines::gate::{Baseline, platform};
 use serde_json::Value;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use tempfile::TempDir;
 
-struct Ran {
-    code: Option<i32>,
-    stdout: String,
-    stderr: String,
+fn baseline(cwd: &Folder, args: &str) -> Ran {
+    cwd.joggle(&format!("baseline {args} --cycles 500"))
 }
 
-impl Ran {
-    #[track_caller]
-    fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, Some(code), "{}{}", self.stdout, self.stderr);
-        self
-    }
-
-    fn json(&self) -> Value {
-        serde_json::from_str(&self.stdout).unwrap()
-    }
-}
-
-fn baseline(cwd: &TempDir, args: &str) -> Ran {
-    let output = Command::new(env!("CARGO_BIN_EXE_joggle"))
-        .arg("baseline")
-        .args(args.split(' '))
-        .args(["--cycles", "500"])
-        .current_dir(cwd)
-        .output()
-        .unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|b| String::from_utf8(b).unwrap());
-    Ran { code: output.status.code(), stdout, stderr }
-}
-
-fn folder() -> (TempDir, PathBuf) {
-    let cwd = tempfile::tempdir().unwrap();
-    let file = Baseline::path_in(&cwd.path().join("baselines"));
+fn folder() -> (Folder, PathBuf) {
+    let cwd = Folder::new();
+    let file = Baseline::path_in(&cwd.join("baselines"));
     (cwd, file)
 }
 
@@ -106,7 +79,7 @@ fn with_no_file_leaks_are_still_checked_and_the_platform_is_told() {
     let json = ran.json();
     assert_eq!((&json["passed"], &json["baseline"]), (&Value::Bool(true), &Value::Null));
     let cycles = json["cycles"].as_array().unwrap();
-    let page = fs::read_to_string(cwd.path().join(json["page"].as_str().unwrap())).unwrap();
+    let page = cwd.read(&json["page"]);
     for cycle in cycles {
         assert_eq!(cycle["samples"]["threads"]["after"].as_array().unwrap().len(), 500);
         assert!(page.contains(&format!("id={}", cycle["name"])));
@@ -176,9 +149,28 @@ fn a_file_that_cannot_be_read_is_not_taken_for_a_missing_one() {
     baseline(&cwd, "check").exits(2);
 }
 
+#[test]
+fn a_folder_that_has_lost_its_file_is_no_pass() {
+    let (cwd, file) = folder();
+    fs::create_dir(file.parent().unwrap()).unwrap();
+    let check = |more| baseline(&cwd, &format!("check --only pool-clean {more}"));
+    check("").exits(3).prints("There is no baseline");
+    assert_eq!(check("--dir baselines --json").exits(3).json()["passed"], false);
+    check("--plant bytes").exits(1);
+    check("--dir baselines --leaks-only").exits(0);
+}
+
+#[test]
+fn a_machine_with_no_descriptors_to_spare_is_not_the_pools_fault() {
+    let here = Folder::new();
+    // The limit is for the measuring process alone, since its parent needs more to start it.
+    let ran = here.shell("ulimit -n 5; joggle baseline measure pool-clean");
+    assert!(ran.exits(3).stderr.contains("no descriptor or thread to spare"));
+}
+
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 #[test]
 fn the_committed_file_is_there_and_reads() {
-    let dir = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../baselines");
+    let dir = workspace().join("baselines");
     assert!(read(&Baseline::path_in(&dir)).cycles.contains_key("pool-clean"));
 }

@@ -1,6 +1,6 @@
 //! Cycles of the pool.
 
-use super::item::{Act, Item, Props, WORKERS, builder, perform};
+use super::item::{Act, Fixture, Item, WORKERS, builder, perform};
 use joggle_pool::{Builder, Cancelled, Patience, Pool, ShutdownMode, StartError, WakeReader};
 use std::task::Poll;
 
@@ -9,8 +9,8 @@ pub fn start(builder: Builder) -> Result<(Pool<Item, Item>, WakeReader), StartEr
 }
 
 pub fn drain(jobs: usize, act: Act) -> usize {
-    let (props, (pool, mut wakes)) = (Props::new(), start(builder()).expect("the pool starts"));
-    let submit = || pool.submit(props.item(act)).expect("there is room");
+    let (fixture, (pool, mut wakes)) = (Fixture::new(), start(builder()).expect("the pool starts"));
+    let submit = || pool.submit(fixture.item(act)).expect("there is room");
     let first = submit();
     wakes.wait(None);
     let Ok(Poll::Ready(outcome)) = pool.take_now(first) else { panic!("a wake with no outcome") };
@@ -24,11 +24,11 @@ pub fn drain(jobs: usize, act: Act) -> usize {
 }
 
 pub fn cancel(jobs: usize) -> usize {
-    let (props, (pool, _wakes)) = (Props::new(), start(builder()).expect("the pool starts"));
-    let submit = |act| pool.submit(props.item(act)).expect("there is room");
+    let (fixture, (pool, _wakes)) = (Fixture::new(), start(builder()).expect("the pool starts"));
+    let submit = |act| pool.submit(fixture.item(act)).expect("there is room");
     let [completed, _unread] = [Act::Return; 2].map(submit);
     let [running, _abandoned] = [Act::Hold; WORKERS].map(submit);
-    props.latch.wait();
+    fixture.latch.wait();
     assert!(matches!(pool.cancel(completed), Ok(Cancelled::Completed(_))));
     assert!(matches!(pool.cancel(running), Ok(Cancelled::Running)));
     for _ in 2..jobs / 2 {
@@ -36,21 +36,21 @@ pub fn cancel(jobs: usize) -> usize {
         assert!(matches!(pool.cancel(queued), Ok(Cancelled::Queued(_))));
     }
     drop(pool.cancel_all());
-    props.latch.wait();
+    fixture.latch.wait();
     jobs
 }
 
 /// A handle outlives the pool, and so does the worker that drops it.
 pub fn outlived(jobs: usize) -> usize {
-    let (props, (pool, _wakes)) = (Props::new(), start(builder()).expect("the pool starts"));
+    let (fixture, (pool, _wakes)) = (Fixture::new(), start(builder()).expect("the pool starts"));
     let handle = pool.handle();
-    *props.pool.lock().expect("nothing panics under it") = Some(pool);
+    *fixture.pool.lock().expect("nothing panics under it") = Some(pool);
     for job in 0..jobs {
         let act = if job < WORKERS { Act::DropPool } else { Act::Return };
-        handle.submit(props.item(act)).expect("there is room");
+        handle.submit(fixture.item(act)).expect("there is room");
     }
-    props.latch.wait();
-    props.dropped.wait();
-    assert!(handle.submit(props.item(Act::Return)).is_err());
+    fixture.latch.wait();
+    fixture.dropped.wait();
+    assert!(handle.submit(fixture.item(Act::Return)).is_err());
     jobs
 }

@@ -1,14 +1,36 @@
-//! Limits on the text that a run hands back, so that a huge panic message makes no huge report.
+//! How the engine calls a subject: under the watchdog, and with limits on the text that comes
+//! back, so that a huge panic message makes no huge report.
 
-use crate::subject::{Run, Verdict};
+use crate::plan::Plan;
+use crate::status::in_run;
+use crate::subject::{Detail, Run, Subject, Verdict};
 
 const MAX_NAME_BYTES: usize = 512;
 const MAX_STEP_BYTES: usize = 2 << 10;
 const MAX_MESSAGE_BYTES: usize = 8 << 10;
 const MAX_OUTPUT_BYTES: usize = 64 << 10;
 
+/// The engine runs a subject only through these.
+pub(crate) trait Watched: Subject {
+    fn run_watched(&mut self, workload: &Self::Workload, plan: &Plan, detail: Detail) -> Run {
+        in_run(|| self.run(workload, plan, detail)).capped()
+    }
+
+    fn simulate_watched(&mut self, workload: &Self::Workload, plan: &Plan, detail: Detail) -> Run {
+        in_run(|| self.simulate(workload, plan, detail)).capped()
+    }
+
+    /// Adds the subject's diagnosis to the trace of a run that has failed under `plan`.
+    fn annotate(&mut self, mut run: Run, workload: &Self::Workload, plan: &Plan) -> Run {
+        run.trace.get_or_insert_default().notes.extend(in_run(|| self.diagnose(workload, plan)));
+        run.capped()
+    }
+}
+
+impl<S: Subject> Watched for S {}
+
 impl Run {
-    /// The run with the middle cut out of each overlong text. A worker does this to every run.
+    /// The run with the middle cut out of each overlong text.
     pub fn capped(mut self) -> Self {
         match &mut self.verdict {
             Verdict::Passed | Verdict::OutOfTime => {}

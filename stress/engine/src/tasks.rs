@@ -1,17 +1,39 @@
 //! The state of each task, and the set of those that can run.
 
 use crate::ids::{ObjectId, TaskId, USUAL_TASKS};
-use crate::strategy::Access;
 use std::ops::{Index, IndexMut};
 use std::panic::Location;
 use std::time::Duration;
+
+/// What an operation does to its object.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// It takes a lock.
+    Lock,
+    /// It reads.
+    Look,
+    /// It writes or signals.
+    Change,
+    /// It lets go of a lock, and sleeps.
+    Wait,
+    /// It does anything else under a lock.
+    Guarded,
+    /// None of those, or the host cannot tell.
+    Other,
+}
+
+impl Access {
+    /// In the order of the variants.
+    pub(crate) const ALL: [Self; 6] =
+        [Self::Lock, Self::Look, Self::Change, Self::Wait, Self::Guarded, Self::Other];
+}
 
 /// What a blocked task waits for.
 #[derive(Debug, Clone, Copy)]
 pub struct Wait {
     /// As in "waits for *this*".
     pub what: &'static str,
-    /// The key for [`Scheduler::waiters`](super::Scheduler::waiters).
+    /// The key for [`Scheduler::waiters`](crate::Scheduler::waiters).
     pub object: ObjectId,
     /// When to stop waiting, on the virtual clock.
     pub until: Option<Duration>,
@@ -20,7 +42,7 @@ pub struct Wait {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum State {
+pub(crate) enum State {
     Runnable,
     Blocked,
     /// Held back until no task is runnable.
@@ -36,12 +58,12 @@ pub(crate) struct Task {
     /// What its next operation touches, and how.
     pub(crate) object: ObjectId,
     pub(crate) access: Access,
-    pub(super) decisions: u64,
+    pub(crate) decisions: u64,
     /// The objects that it has touched in its current call, a bit for each number modulo 64.
-    pub(super) touched: u64,
+    pub(crate) touched: u64,
     /// Its latest wait, which is over unless it is blocked.
-    pub(super) wait: Wait,
-    pub(super) timed_out: bool,
+    pub(crate) wait: Wait,
+    pub(crate) timed_out: bool,
     state: State,
     /// Its position among the runnable tasks, while it is one.
     position: u32,
@@ -52,17 +74,17 @@ pub(crate) struct Tasks {
     /// In no order, so that a task comes and goes without a search.
     runnable: Vec<TaskId>,
     /// Set whenever a task becomes runnable, for the strategy to clear.
-    pub(crate) has_newcomer: bool,
+    pub(crate) has_new_runnable: bool,
 }
 
 impl Tasks {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let (all, runnable) = (Vec::with_capacity(USUAL_TASKS), Vec::with_capacity(USUAL_TASKS));
-        Self { all, runnable, has_newcomer: false }
+        Self { all, runnable, has_new_runnable: false }
     }
 
     /// Adds a runnable task.
-    pub(super) fn add(&mut self, priority: u64) -> TaskId {
+    pub(crate) fn add(&mut self, priority: u64) -> TaskId {
         let task = TaskId(self.all.len() as u32);
         self.all.push(Task {
             priority,
@@ -76,7 +98,7 @@ impl Tasks {
             position: self.runnable.len() as u32,
         });
         self.runnable.push(task);
-        self.has_newcomer = true;
+        self.has_new_runnable = true;
         task
     }
 
@@ -86,31 +108,31 @@ impl Tasks {
     }
 
     #[inline]
-    pub(super) fn ids(&self) -> impl Iterator<Item = TaskId> + use<> {
+    pub(crate) fn ids(&self) -> impl Iterator<Item = TaskId> + use<> {
         (0..self.all.len() as u32).map(TaskId)
     }
 
     #[inline]
-    pub(super) fn state(&self, task: TaskId) -> State {
+    pub(crate) fn state(&self, task: TaskId) -> State {
         self[task].state
     }
 
     /// In rising order.
     #[inline]
-    pub(super) fn in_state(&self, state: State) -> impl Iterator<Item = (TaskId, &Task)> {
+    pub(crate) fn in_state(&self, state: State) -> impl Iterator<Item = (TaskId, &Task)> {
         (0..).map(TaskId).zip(&self.all).filter(move |(_, task)| task.state == state)
     }
 
     /// Whether `task` is blocked on `object`.
     #[inline]
-    pub(super) fn awaits(&self, task: TaskId, object: ObjectId) -> bool {
+    pub(crate) fn awaits(&self, task: TaskId, object: ObjectId) -> bool {
         // Both are computed, since a branch on each would be hard to predict.
         (self[task].state == State::Blocked) & (self[task].wait.object == object)
     }
 
     /// `task` must be runnable.
     #[inline]
-    pub(super) fn suspend(&mut self, task: TaskId, state: State) {
+    pub(crate) fn suspend(&mut self, task: TaskId, state: State) {
         self[task].state = state;
         let (position, last) = (self[task].position, self.runnable[self.runnable.len() - 1]);
         self[last].position = position;
@@ -119,10 +141,10 @@ impl Tasks {
 
     /// `task` must not be runnable.
     #[inline]
-    pub(super) fn resume(&mut self, task: TaskId) {
+    pub(crate) fn resume(&mut self, task: TaskId) {
         (self[task].state, self[task].position) = (State::Runnable, self.runnable.len() as u32);
         self.runnable.push(task);
-        self.has_newcomer = true;
+        self.has_new_runnable = true;
     }
 }
 

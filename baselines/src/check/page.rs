@@ -1,7 +1,7 @@
 //! A baseline run as one HTML page, with a plot of each gauge over the cycles. It loads nothing.
 
-use super::result::{Change, Judged, Outcome};
-use joggle_baselines::gate::{Figure, Gauge, Track};
+use super::outcome::{Judged, Outcome};
+use crate::gate::{Gauge, Track};
 use joggle_engine::report::{Plain, page};
 use maud::{Markup, html};
 
@@ -11,18 +11,13 @@ const HEIGHT: f64 = 80.0;
 /// A longer track is drawn as the extremes of this many stretches, so no spike is lost.
 const COLUMNS: usize = 200;
 
-pub fn render(outcome: &Outcome) -> String {
-    let changes = outcome.changes();
+pub(super) fn render(outcome: &Outcome) -> String {
     let body = html! {
         h1 { "Joggle baseline" }
-        p .message .(tone(outcome.passed)) { (outcome.headline()) }
+        p .message { (outcome.headline()) }
         p { (Plain(&outcome.note)) }
-        @if !changes.is_empty() {
-            table {
-                tr { @for heading in Change::HEADINGS { th { (heading) } } }
-                @for change in &changes { tr { @for cell in change.cells() { td { (cell) } } } }
-            }
-        }
+        (outcome.changes())
+        (outcome.costs())
         p .quiet {
             "Each plot shows what the process held after each cycle. "
             "The dashed line is where it began. Threads, descriptors and tracked bytes "
@@ -33,23 +28,14 @@ pub fn render(outcome: &Outcome) -> String {
     page("baseline", include_str!("page.css"), body)
 }
 
-fn tone(passed: bool) -> &'static str {
-    if passed { "good" } else { "bad" }
-}
-
 fn section(judged: &Judged) -> Markup {
     html! {
         section id=(judged.name) {
-            h2 { (judged.name) " " span .(tone(judged.passed())) { (judged.status()) } }
+            h2 { (judged.name) " " (judged.headline()) }
             @if let Some(failure) = &judged.failure {
                 pre { @for line in failure.lines() { (Plain(line)) "\n" } }
             }
             @if let Some(series) = &judged.series {
-                p .quiet {
-                    @for figure in Figure::ALL {
-                        span .figure { (figure) " " b { (series.figures.get(figure)) } }
-                    }
-                }
                 div .plots {
                     @for (&gauge, track) in &series.samples {
                         (plot(gauge, track, judged.leaks.iter().any(|leak| leak.gauge == gauge)))
@@ -99,6 +85,7 @@ fn extremes(values: &[u64]) -> impl Iterator<Item = usize> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::check::child::Measured;
 
     #[test]
     fn one_spike_in_a_long_track_is_drawn() {
@@ -110,7 +97,7 @@ mod tests {
 
     #[test]
     fn a_panic_message_stays_text() {
-        let judged = Judged::new("pool-clean", Err("<script>&".to_owned()), None);
+        let judged = Judged::new("pool-clean", Measured::Broke("<script>&".to_owned()), None);
         assert!(section(&judged).0.contains("<pre>&lt;script&gt;&amp;\n</pre>"));
     }
 }

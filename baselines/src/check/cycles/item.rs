@@ -7,9 +7,9 @@ use std::sync::{Arc, Barrier, Mutex};
 
 pub const WORKERS: usize = 2;
 
-/// Shared by all the items of a cycle. So an item costs no allocation, and yet a single lost one
-/// leaks bytes and a descriptor.
-pub struct Props {
+/// Shared by all the items of a cycle. An item therefore costs no allocation, but losing even one
+/// leaks the fixture's bytes and its descriptor.
+pub struct Fixture {
     _file: File,
     /// The workers and the caller meet here.
     pub latch: Barrier,
@@ -18,7 +18,7 @@ pub struct Props {
     pub dropped: Barrier,
 }
 
-impl Props {
+impl Fixture {
     pub fn new() -> Arc<Self> {
         let _file = File::open("/dev/null").expect("/dev/null opens");
         Arc::new(Self {
@@ -30,10 +30,11 @@ impl Props {
     }
 
     pub fn item(self: &Arc<Self>, act: Act) -> Item {
-        Item { props: Arc::clone(self), act }
+        Item { fixture: Arc::clone(self), act }
     }
 }
 
+/// What a worker does with an item.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Act {
     Return,
@@ -46,12 +47,12 @@ pub enum Act {
 
 /// An input, an output and a resource.
 pub struct Item {
-    props: Arc<Props>,
+    fixture: Arc<Fixture>,
     act: Act,
 }
 
 pub fn perform(item: Item) -> Item {
-    let Props { latch, pool, dropped, .. } = &*item.props;
+    let Fixture { latch, pool, dropped, .. } = &*item.fixture;
     match item.act {
         Act::Return => {}
         // Unlike `panic!`, this neither prints nor keeps the tables for a backtrace.

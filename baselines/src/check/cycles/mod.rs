@@ -8,36 +8,42 @@ mod pool;
 mod retirement;
 mod stage;
 
+use crate::alloc::{self, Mode};
+pub(super) use item::WORKERS;
 use item::{Act, builder};
-use joggle_baselines::alloc::{self, Mode};
 use joggle_pool::failpoint::Site;
 use joggle_pool::{Builder, StartError};
 
 /// One kind of cycle.
 #[derive(Debug)]
-pub struct Row {
+pub struct CycleKind {
+    /// Its name in a baseline file and on the command line.
     pub name: &'static str,
     /// Runs one cycle with this many jobs, and gives how many were admitted.
-    pub run: fn(usize) -> usize,
+    pub(super) run: fn(usize) -> usize,
 }
 
-pub const CYCLES: &[Row] = &[
-    Row { name: "pool-clean", run: |jobs| pool::drain(jobs, Act::Return) },
-    Row { name: "pool-panics", run: |jobs| pool::drain(jobs, Act::Panic) },
-    Row { name: "pool-cancel", run: pool::cancel },
-    Row { name: "pool-failed-start", run: |_| failed_starts(|builder| pool::start(builder).err()) },
-    Row { name: "pool-outlived", run: pool::outlived },
-    Row { name: "retirement-clean", run: |jobs| retirement::drain(jobs, Act::Return) },
-    Row { name: "retirement-panics", run: |jobs| retirement::drain(jobs, Act::Panic) },
-    Row { name: "retirement-cancel", run: retirement::cancel },
-    Row {
+/// Every kind of cycle.
+pub const CYCLES: &[CycleKind] = &[
+    CycleKind { name: "pool-clean", run: |jobs| pool::drain(jobs, Act::Return) },
+    CycleKind { name: "pool-panics", run: |jobs| pool::drain(jobs, Act::Panic) },
+    CycleKind { name: "pool-cancel", run: pool::cancel },
+    CycleKind {
+        name: "pool-failed-start",
+        run: |_| failed_starts(|builder| pool::start(builder).err()),
+    },
+    CycleKind { name: "pool-outlived", run: pool::outlived },
+    CycleKind { name: "retirement-clean", run: |jobs| retirement::drain(jobs, Act::Return) },
+    CycleKind { name: "retirement-panics", run: |jobs| retirement::drain(jobs, Act::Panic) },
+    CycleKind { name: "retirement-cancel", run: retirement::cancel },
+    CycleKind {
         name: "retirement-failed-start",
         run: |_| failed_starts(|builder| retirement::start(builder).err()),
     },
-    Row { name: "retirement-outlived", run: retirement::outlived },
-    Row { name: "stage-futures", run: stage::futures },
-    Row { name: "stage-actors", run: stage::actors },
-    Row { name: "stage-cleanup", run: stage::cleanup },
+    CycleKind { name: "retirement-outlived", run: retirement::outlived },
+    CycleKind { name: "stage-futures", run: stage::futures },
+    CycleKind { name: "stage-actors", run: stage::actors },
+    CycleKind { name: "stage-cleanup", run: stage::cleanup },
 ];
 
 /// Fails a start at each stage, the later ones with a pipe open or a worker running.
