@@ -2,7 +2,7 @@
 //!
 //! Every thread pool owes its users this much, so the module uses nothing but `std`.
 
-use std::fmt::{self, Debug};
+use std::fmt;
 
 /// A job, numbered from 0 in the order in which it was added to a [`Ledger`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

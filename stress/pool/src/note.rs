@@ -1,7 +1,7 @@
 //! The steps of a trace. Their text is formatted only for a run that is going to be shown.
 
 use joggle_engine::{Event, StepKind};
-use std::fmt::{self, Debug};
+use std::fmt;
 use std::hash::{Hash, Hasher};
 
 /// Something that a trace names, such as `job 3` or `worker 1`.

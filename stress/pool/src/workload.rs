@@ -9,7 +9,6 @@ use crate::stage::Stages;
 use joggle_engine::{Budget, Stream};
 use joggle_scenarios::{FaultKind, Percent, Scenario};
 use serde::{Deserialize, Serialize};
-use std::fmt::Debug;
 
 /// What one run does.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,5 @@
 //! The promises that a finding can name. `docs/contract.md` has them in full.
 
-use std::fmt::Debug;
-
 /// One promise of the pool.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
 pub struct Clause {

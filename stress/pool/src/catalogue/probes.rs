@@ -1,7 +1,6 @@
 //! Probes: hard cases that runs are meant to reach. A campaign lists any that it never reached.
 
 use joggle_engine::ProbeId;
-use std::fmt::Debug;
 
 macro_rules! probes {
     ($($probe:ident $name:literal,)+) => {

@@ -5,7 +5,6 @@ use joggle_engine::{Rate, SiteId, SiteInfo};
 use joggle_pool::failpoint::Site;
 use joggle_pool::host::Errno;
 use joggle_scenarios::{FaultKind, Percent};
-use std::fmt::Debug;
 
 macro_rules! lab_sites {
     ($($site:ident $name:literal $kind:ident $text:literal;)+) => {

@@ -14,7 +14,6 @@ use joggle_pool::{
 };
 use serde::{Deserialize, Serialize};
 use std::cell::Cell;
-use std::fmt::Debug;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::task::Poll;

@@ -7,7 +7,6 @@ use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::Stream;
 use joggle_pool::stage::Footprint;
 use serde::{Deserialize, Serialize};
-use std::fmt::Debug;
 use std::io;
 use std::iter::repeat_with;
 use std::path::PathBuf;

@@ -11,7 +11,6 @@ use joggle_engine::Stream;
 use joggle_pool::stage::{Attachment, Call, Reason, StageHandle, Ticket};
 use joggle_pool::{CapacityEpoch, JobContext};
 use serde::{Deserialize, Serialize};
-use std::fmt::Debug;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;

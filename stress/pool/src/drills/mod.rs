@@ -21,6 +21,4 @@ mod support;
 mod tour;
 mod traffic;
 
-pub(crate) use script::execute;
-
-pub(crate) use script::Drill;
+pub(crate) use script::{Drill, execute};

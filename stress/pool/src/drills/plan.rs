@@ -11,7 +11,6 @@ use joggle_pool::ResourceError;
 use joggle_pool::host::Host;
 use joggle_pool::stage::{Allowances, Budget, MemoryPlan, Meter};
 use serde::{Deserialize, Serialize};
-use std::fmt::Debug;
 use std::task::Poll;
 
 /// A stage's settings, with its budgets in bytes.

@@ -15,7 +15,6 @@ use joggle_engine::{Plan, Run, Seed, Stream};
 use joggle_scenarios::DrillKind;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::fmt::Debug;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -13,7 +13,6 @@ use joggle_pool::stage::{Driver, Reactor, StageHandle};
 use joggle_pool::{JobContext, Pool, SubmitOptions, WakeReader};
 use serde::{Deserialize, Serialize};
 use std::collections::VecDeque;
-use std::fmt::Debug;
 use std::future::poll_fn;
 use std::io;
 use std::pin::{Pin, pin};

@@ -4,12 +4,13 @@
 //! the audit, the main thread does the least that lets the run continue: it advances the clock to
 //! the next timer, or else releases a blocked job, or else lets the subject intervene.
 
-use super::blocked::BlockedCalls;
 use super::calls::judge;
 use super::resources::Resources;
-use crate::hosts::LabHost;
-use crate::note::note;
-use std::sync::Arc;
+use crate::hosts::{LabHost, lock};
+use crate::note::{Item, note};
+use joggle_engine::TaskId;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 /// What the auditor needs from a subject whose threads have been started.
@@ -48,4 +49,28 @@ pub(crate) fn audit_to_end<H: LabHost, S: Audited>(
     subject.finish(H::resources().refusals - before.host.refusals);
     let leaks = Resources::now::<H>().check_same_as(before, leak_clause, "when all is dropped");
     judge::<H, _>(leaks);
+}
+
+/// The blocked jobs of a run and their threads, oldest first.
+#[derive(Debug, Default)]
+pub(crate) struct BlockedCalls(Mutex<VecDeque<(TaskId, Item)>>);
+
+impl BlockedCalls {
+    /// Blocks the calling thread, which is running `job`, until [`Self::release`] picks it.
+    pub(super) fn block<H: LabHost>(&self, job: Item) {
+        let thread = H::current();
+        H::note(note!(Wait, "blocks in {}", job));
+        lock(&self.0).push_back((thread, job));
+        while lock(&self.0).contains(&(thread, job)) {
+            H::park("its call to be released");
+        }
+    }
+
+    /// Releases the job that has been blocked longest, and says whether there was one.
+    pub(crate) fn release<H: LabHost>(&self) -> bool {
+        let Some((thread, job)) = lock(&self.0).pop_front() else { return false };
+        H::note(note!(Action, "releases {}", job));
+        H::unpark(thread);
+        true
+    }
 }

@@ -2,7 +2,7 @@
 //!
 //! Both report each step to a [`JobObserver`], which passes it on to its subject's oracle.
 
-use super::blocked::BlockedCalls;
+use super::auditor::BlockedCalls;
 use super::calls::{check_unlocked, judge};
 use crate::catalogue::LabSite;
 use crate::hosts::LabHost;
@@ -12,7 +12,6 @@ use crate::script::{Callback, Moment, Pause, Service, Work};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_pool::stage::Footprint;
 use joggle_pool::{JobContext, ResourceError};
-use std::fmt::Debug;
 use std::panic::resume_unwind;
 use std::sync::Arc;
 

@@ -5,7 +5,6 @@ use crate::hosts::{HostResources, LabHost};
 use joggle_baselines::alloc;
 use joggle_engine::Violation;
 use joggle_pool::StartError;
-use std::fmt::Debug;
 
 /// What the pool holds at one moment.
 #[derive(Debug, Clone, Copy)]

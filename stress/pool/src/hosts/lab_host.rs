@@ -4,7 +4,9 @@ use crate::catalogue::{LabSite, Rates};
 use crate::note::{Item, Note};
 use joggle_engine::{Budget, Catalogue, Detail, Plan, ProbeId, Run, TaskId, Violation};
 use joggle_pool::host::Host;
-use std::fmt::Debug;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::str::FromStr;
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -123,4 +125,32 @@ pub trait LabHost: Host {
 
     /// How many threads with this [`role`](Self::role), other than the caller, have not ended.
     fn other_workers(role: &str) -> usize;
+}
+
+/// What the pool runs on.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HostKind {
+    /// Coroutines and virtual time. A seed fixes the whole run.
+    Sim,
+    /// OS threads and a real pipe. A seed fixes the workload and the faults.
+    Native,
+}
+
+impl fmt::Display for HostKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Sim => "sim",
+            Self::Native => "native",
+        })
+    }
+}
+
+impl FromStr for HostKind {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let is_named = |host: &Self| text.trim().eq_ignore_ascii_case(&host.to_string());
+        [Self::Sim, Self::Native].into_iter().find(is_named).ok_or("the hosts are sim and native")
+    }
 }

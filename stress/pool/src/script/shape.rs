@@ -7,7 +7,6 @@ use joggle_engine::Stream;
 use joggle_pool::Builder;
 use joggle_scenarios::{Scenario, Size, Span};
 use serde::{Deserialize, Serialize};
-use std::fmt::Debug;
 use std::time::Duration;
 
 /// How a service is built.

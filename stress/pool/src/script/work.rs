@@ -2,7 +2,6 @@
 
 use super::shrink::Nth;
 use serde::{Deserialize, Serialize};
-use std::fmt::Debug;
 use std::time::Duration;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,7 +3,7 @@
 use super::jitter::{Jitter, Perturbation};
 use super::readiness::Readiness;
 use super::recorder::Recorder;
-use super::table::{Address, At, Progress, Sleep, Status, ThreadTable, Until};
+use super::table::{Address, Progress, Sleep, Status, ThreadTable, Until};
 use crate::catalogue::{Effect, Fault, LabSite};
 use crate::hosts::lab_host::{Conditions, YIELD, lock};
 use crate::hosts::rules;
@@ -13,7 +13,10 @@ use joggle_engine::{Budget, Purpose, Schedule, Seed, Stream, TaskId, Verdict};
 use joggle_pool::failpoint::Site;
 use joggle_pool::host::Errno;
 use std::cell::{Cell, OnceCell, RefCell};
-use std::fmt::Debug;
+use std::fmt;
+use std::ops::Deref;
+use std::panic::Location;
+use std::rc::Rc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -98,14 +101,27 @@ pub(super) struct ThreadContext {
 }
 
 thread_local! {
-    static CONTEXT: OnceCell<ThreadContext> = const { OnceCell::new() };
+    static CONTEXT: OnceCell<Rc<ThreadContext>> = const { OnceCell::new() };
 }
 
-/// Does the host's work for the calling thread, with its allocations masked.
-#[inline]
-pub(super) fn with_context<R>(action: impl FnOnce(&ThreadContext) -> R) -> R {
-    let _masked = alloc::enter(Mode::Masked);
-    CONTEXT.with(|cx| action(cx.get().expect("only the threads of a run call the native host")))
+/// The calling thread's context. While it is held, the thread's allocations are not counted.
+pub(super) struct Current {
+    context: Rc<ThreadContext>,
+    _masked: alloc::ModeGuard,
+}
+
+impl Deref for Current {
+    type Target = ThreadContext;
+
+    fn deref(&self) -> &ThreadContext {
+        &self.context
+    }
+}
+
+pub(super) fn current() -> Current {
+    let context = CONTEXT.with(|context| context.get().cloned());
+    let context = context.expect("only the threads of a run call the native host");
+    Current { context, _masked: alloc::enter(Mode::Masked) }
 }
 
 /// Parks the caller for good if the run has ended. Its threads cannot be unwound.
@@ -121,7 +137,7 @@ pub(super) fn unless_over(state: Locked<'_>) -> Locked<'_> {
 
 impl ThreadContext {
     pub(super) fn install(self) {
-        CONTEXT.with(|cx| _ = cx.set(self));
+        CONTEXT.with(|cx| _ = cx.set(Rc::new(self)));
     }
 
     pub(super) fn state(&self) -> Locked<'_> {
@@ -135,7 +151,7 @@ impl ThreadContext {
     }
 
     /// The machine, and not an injected fault, has refused the lab something.
-    pub(super) fn give_up(&self, what: &str, errno: Errno) -> ! {
+    pub(super) fn give_up(&self, what: &str, errno: impl fmt::Display) -> ! {
         self.end_run(Verdict::LabFailed(format!("the native host could not {what}: {errno}")))
     }
 
@@ -144,8 +160,9 @@ impl ThreadContext {
     }
 
     /// Adds a step with the pool's source location.
-    pub(super) fn step(&self, note: Note, at: At) {
-        self.state().recorder.step(self.task, note, Some(at));
+    #[track_caller]
+    pub(super) fn step(&self, note: Note) {
+        self.state().recorder.step(self.task, note, Some(Location::caller()));
     }
 
     pub(super) fn fires(&self, site: LabSite) -> bool {
@@ -158,9 +175,10 @@ impl ThreadContext {
     }
 
     /// Makes the fault of a failpoint real, or leaves that to the call that follows.
-    pub(super) fn inject(&self, site: Site, at: At) {
+    #[track_caller]
+    pub(super) fn inject(&self, site: Site) {
         let fault = Fault::of(site);
-        self.step(fault.note, at);
+        self.step(fault.note);
         self.state().refusals += usize::from(fault.is_refusal());
         match fault.effect {
             Effect::Stall => self.hold(Status::Stalled),

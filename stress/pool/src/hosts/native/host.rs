@@ -1,6 +1,6 @@
 //! Implements the host traits by passing each call to the real primitive.
 
-use super::context::{Native, ThreadContext, with_context};
+use super::context::{Native, current};
 use super::table::{Sleep, Status, Until};
 use super::{pipe, sync, threads, watchdog};
 use crate::catalogue::{LabSite, sites};
@@ -12,7 +12,6 @@ use joggle_engine::{ProbeId, Run, TaskId, Verdict, Violation};
 use joggle_pool::failpoint::Site;
 use joggle_pool::host::{Errno, FdFlag, Host, Os, ThreadOptions};
 use std::fmt;
-use std::panic::Location;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, Instant};
 
@@ -29,7 +28,7 @@ impl Host for Native {
     }
 
     fn lock<T: Send>(mutex: &Self::Mutex<T>) -> Self::Guard<'_, T> {
-        mutex.lock(Location::caller())
+        mutex.lock()
     }
 
     fn condvar() -> Self::Condvar {
@@ -41,15 +40,15 @@ impl Host for Native {
         guard: Self::Guard<'a, T>,
         timeout: Option<Duration>,
     ) -> Self::Guard<'a, T> {
-        condvar.wait(guard, timeout, Location::caller())
+        condvar.wait(guard, timeout)
     }
 
     fn notify_one(condvar: &Self::Condvar) {
-        condvar.notify_one(Location::caller());
+        condvar.notify_one();
     }
 
     fn notify_all(condvar: &Self::Condvar) {
-        condvar.notify_all(Location::caller());
+        condvar.notify_all();
     }
 
     fn atomic(value: u8) -> AtomicU8 {
@@ -76,13 +75,11 @@ impl Host for Native {
         options: ThreadOptions,
         body: impl FnOnce() + Send + 'static,
     ) -> Result<Self::Thread, Errno> {
-        let at = Location::caller();
-        with_context(|cx| threads::spawn_worker(cx, options, Box::new(body), at))
+        threads::spawn_worker(options, Box::new(body))
     }
 
     fn join(thread: Self::Thread) {
-        let at = Location::caller();
-        with_context(|cx| thread.join(cx, at));
+        thread.join();
     }
 
     fn is_current(thread: &Self::Thread) -> bool {
@@ -100,26 +97,23 @@ impl Host for Native {
     }
 
     fn pipe() -> Result<(Self::Fd, Self::Fd), Errno> {
-        with_context(pipe::open)
+        pipe::open()
     }
 
     fn set_flag(fd: &Self::Fd, flag: FdFlag) -> Result<(), Errno> {
-        with_context(|cx| fd.set_flag(cx, flag))
+        fd.set_flag(flag)
     }
 
     fn read(fd: &Self::Fd, buffer: &mut [u8]) -> Result<usize, Errno> {
-        let at = Location::caller();
-        with_context(|cx| fd.read(cx, buffer, at))
+        fd.read(buffer)
     }
 
     fn write(fd: &Self::Fd, bytes: &[u8]) -> Result<usize, Errno> {
-        let at = Location::caller();
-        with_context(|cx| fd.write(cx, bytes, at))
+        fd.write(bytes)
     }
 
     fn poll(fd: &Self::Fd, timeout: Option<Duration>) -> Result<bool, Errno> {
-        let at = Location::caller();
-        with_context(|cx| fd.poll(cx, timeout, at))
+        fd.poll(timeout)
     }
 
     fn abort(message: fmt::Arguments<'_>) -> ! {
@@ -127,12 +121,11 @@ impl Host for Native {
     }
 
     fn armed(site: Site) -> bool {
-        with_context(|cx| cx.state().recorder.fires(sites::failpoint(site)))
+        current().state().recorder.fires(sites::failpoint(site))
     }
 
     fn inject(site: Site) -> bool {
-        let at = Location::caller();
-        with_context(|cx| cx.inject(site, at));
+        current().inject(site);
         true
     }
 }
@@ -146,41 +139,39 @@ impl LabHost for Native {
     }
 
     fn fail(violation: Violation) -> ! {
-        with_context(|cx| cx.end_run(Verdict::Broke(violation)))
+        current().end_run(Verdict::Broke(violation))
     }
 
     fn start(name: Item, body: impl FnOnce() + Send + 'static) {
-        with_context(|cx| {
-            threads::start(&cx.run, name.to_string(), Box::new(body))
-                .unwrap_or_else(|errno| cx.give_up("start a thread", errno));
-        });
+        let cx = current();
+        threads::start(&cx.run, name.to_string(), Box::new(body))
+            .unwrap_or_else(|errno| cx.give_up("start a thread", errno));
     }
 
     fn current() -> TaskId {
-        with_context(|cx| cx.task)
+        current().task
     }
 
     fn role() -> Option<&'static str> {
-        with_context(|cx| cx.role)
+        current().role
     }
 
     fn point() {
-        with_context(ThreadContext::point);
+        current().point();
     }
 
     fn park(what: &'static str) {
-        with_context(|cx| {
-            cx.point();
-            let mut state = cx.state();
-            if !std::mem::take(&mut state.table.task(cx.task).has_permit) {
-                let sleep = Sleep { what, until: Until::Unparked, timer: None, at: None };
-                cx.hold_locked(state, Status::Asleep(sleep));
-            }
-        });
+        let cx = current();
+        cx.point();
+        let mut state = cx.state();
+        if !std::mem::take(&mut state.table.task(cx.task).has_permit) {
+            let sleep = Sleep { what, until: Until::Unparked, timer: None, at: None };
+            cx.hold_locked(state, Status::Asleep(sleep));
+        }
     }
 
     fn unpark(thread: TaskId) {
-        with_context(|cx| cx.state().table.unpark(thread));
+        current().state().table.unpark(thread);
     }
 
     fn sleep(time: Duration) {
@@ -188,39 +179,38 @@ impl LabHost for Native {
     }
 
     fn settle() {
-        with_context(|cx| {
-            cx.point();
-            cx.hold(Status::Settling);
-        });
+        let cx = current();
+        cx.point();
+        cx.hold(Status::Settling);
     }
 
     /// As it was when [`Self::settle`] returned. A thread that has woken since had a timer then.
     fn next_timer() -> Option<Instant> {
-        with_context(|cx| cx.state().table.timer_when_settled)
+        current().state().table.timer_when_settled
     }
 
     fn advance_to(moment: Instant) {
-        with_context(|cx| cx.sleep_until(moment));
+        current().sleep_until(moment);
     }
 
     fn calm() {
-        with_context(|cx| cx.state().recorder.calm());
+        current().state().recorder.calm();
     }
 
     fn note(note: Note) {
-        with_context(|cx| cx.note(note));
+        current().note(note);
     }
 
     fn fires(site: LabSite) -> bool {
-        with_context(|cx| cx.fires(site))
+        current().fires(site)
     }
 
     fn probe(probe: ProbeId) {
-        with_context(|cx| cx.state().recorder.probe(probe));
+        current().state().recorder.probe(probe);
     }
 
     fn holds_lock() -> bool {
-        with_context(|cx| !cx.locks.borrow().is_empty())
+        !current().locks.borrow().is_empty()
     }
 
     fn is_readable(fd: &Self::Fd) -> bool {
@@ -228,15 +218,14 @@ impl LabHost for Native {
     }
 
     fn resources() -> HostResources {
-        with_context(|cx| {
-            let state = cx.state();
-            let (descriptors, refusals) = (state.descriptors, state.refusals);
-            HostResources { workers: state.table.workers().count(), descriptors, refusals }
-        })
+        let cx = current();
+        let state = cx.state();
+        let (descriptors, refusals) = (state.descriptors, state.refusals);
+        HostResources { workers: state.table.workers().count(), descriptors, refusals }
     }
 
     fn other_workers(role: &str) -> usize {
-        let all = with_context(|cx| cx.state().table.workers().filter(|&it| it == role).count());
+        let all = current().state().table.workers().filter(|&it| it == role).count();
         all - usize::from(Self::role() == Some(role))
     }
 }

@@ -1,9 +1,9 @@
 //! A real pipe. Its faults are real too: the lab fills it, or has the kernel refuse to make it.
 
-use super::context::{Native, ThreadContext, after, left, with_context};
-use super::readiness::{self, Readiness};
+use super::context::{Native, after, current, left};
+use super::readiness;
 use super::signals::Interrupt;
-use super::table::{Address, At, Sleep, Until};
+use super::table::{Address, Sleep, Until};
 use crate::catalogue::LabSite;
 use crate::hosts::lab_host::lock;
 use crate::hosts::rules::{self, Flags, READ_FLAGS, WRITE_FLAGS};
@@ -13,6 +13,7 @@ use nix::fcntl::{self, FcntlArg, OFlag, fcntl};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::write;
 use std::os::fd::{AsFd, OwnedFd};
+use std::panic::Location;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -23,7 +24,8 @@ static OPENING: Mutex<()> = Mutex::new(());
 const EXHAUSTED_LIMIT: u64 = 3;
 
 pub(crate) struct Fd {
-    queue: Option<Arc<readiness::Queue>>,
+    /// The event queue that watches this end, and a duplicate of its descriptor.
+    queue: Option<(polling::Poller, Arc<OwnedFd>)>,
     real: Arc<OwnedFd>,
     is_read_end: bool,
     flags: Mutex<Flags>,
@@ -31,20 +33,24 @@ pub(crate) struct Fd {
     filling: Arc<Mutex<()>>,
 }
 
-pub(super) fn open(cx: &ThreadContext) -> Result<(Fd, Fd), Errno> {
+pub(super) fn open() -> Result<(Fd, Fd), Errno> {
+    let cx = current();
     let _opening = lock(&OPENING);
     if cx.pending.take().is_some() {
         return Err(open_past_the_limit()
             .unwrap_or_else(|errno| cx.give_up("use its descriptors up", errno)));
     }
     let (read_end, write_end) = Os::pipe().unwrap_or_else(|errno| cx.give_up("make a pipe", errno));
+    let duplicate =
+        |queue: polling::Poller| queue.as_fd().try_clone_to_owned().map(|fd| (queue, fd.into()));
     let queue = (cx.run.readiness.register(read_end.as_fd()))
-        .unwrap_or_else(|errno| cx.give_up("make an event queue", errno));
+        .and_then(|queue| queue.map(duplicate).transpose())
+        .unwrap_or_else(|error| cx.give_up("make an event queue", error));
     resize(&write_end, cx.run.pipe_capacity);
     cx.state().descriptors += 2;
     let filling = Arc::default();
-    let end = |real, is_read_end, queue: Option<readiness::Queue>| Fd {
-        queue: queue.map(Arc::new),
+    let end = |real, is_read_end, queue| Fd {
+        queue,
         real: Arc::new(real),
         is_read_end,
         flags: Mutex::default(),
@@ -73,7 +79,8 @@ fn resize(_: &OwnedFd, _: usize) {}
 
 impl Fd {
     /// A flag counts only when the kernel says that it is on.
-    pub(super) fn set_flag(&self, cx: &ThreadContext, flag: FdFlag) -> Result<(), Errno> {
+    pub(super) fn set_flag(&self, flag: FdFlag) -> Result<(), Errno> {
+        let cx = current();
         cx.pending.take().map_or(Ok(()), Err)?;
         Os::set_flag(&self.real, flag)?;
         let has = |query, bit| Ok::<_, Errno>(fcntl(&self.real, query)? & bit != 0);
@@ -89,7 +96,8 @@ impl Fd {
     }
 
     /// The start of every call: its checks, its scheduling point and the fault of its failpoint.
-    fn enter(&self, cx: &ThreadContext) -> Result<(), Errno> {
+    fn enter(&self) -> Result<(), Errno> {
+        let cx = current();
         let fault = cx.pending.take();
         rules::check_unlocked::<Native>("uses the pipe");
         let (name, needed) =
@@ -100,41 +108,40 @@ impl Fd {
         fault.map_or(Ok(()), Err)
     }
 
-    pub(super) fn read(
-        &self,
-        cx: &ThreadContext,
-        buffer: &mut [u8],
-        at: At,
-    ) -> Result<usize, Errno> {
-        self.enter(cx)?;
+    #[track_caller]
+    pub(super) fn read(&self, buffer: &mut [u8]) -> Result<usize, Errno> {
+        let cx = current();
+        self.enter()?;
         let filling = lock(&self.filling);
         let result = Os::read(&self.real, buffer);
         drop(filling);
         match result {
-            Ok(_) => cx.step(note!(Primitive, "reads the pipe"), at),
-            Err(_) => cx.step(note!(Primitive, "finds the pipe empty"), at),
+            Ok(_) => cx.step(note!(Primitive, "reads the pipe")),
+            Err(_) => cx.step(note!(Primitive, "finds the pipe empty")),
         }
         result
     }
 
-    pub(super) fn write(&self, cx: &ThreadContext, bytes: &[u8], at: At) -> Result<usize, Errno> {
-        self.enter(cx)?;
+    #[track_caller]
+    pub(super) fn write(&self, bytes: &[u8]) -> Result<usize, Errno> {
+        let cx = current();
+        self.enter()?;
         let mut state = cx.state();
         if state.swallow_wake && state.table.is_slept_on(self.pipe()) {
             state.swallow_wake = false;
             let step = note!(Fault, "writes a wake, and the host swallows it");
-            state.recorder.step(cx.task, step, Some(at));
+            state.recorder.step(cx.task, step, Some(Location::caller()));
             return Ok(bytes.len());
         }
         drop(state);
         let is_full = cx.fires(LabSite::FullPipe);
         // The step comes first, or the reader's could be ahead of it in the trace.
-        cx.step(note!(Primitive, "writes a wake"), at);
+        cx.step(note!(Primitive, "writes a wake"));
         let filling = is_full.then(|| self.fill());
         let result = Os::write(&self.real, bytes);
         drop(filling);
         if result == Err(Errno::EAGAIN) {
-            cx.step(note!(Primitive, "gets EAGAIN"), at);
+            cx.step(note!(Primitive, "gets EAGAIN"));
         }
         result
     }
@@ -149,36 +156,24 @@ impl Fd {
         filling
     }
 
-    pub(super) fn poll(
-        &self,
-        cx: &ThreadContext,
-        timeout: Option<Duration>,
-        at: At,
-    ) -> Result<bool, Errno> {
+    #[track_caller]
+    pub(super) fn poll(&self, timeout: Option<Duration>) -> Result<bool, Errno> {
+        let cx = current();
         let timer = after(timeout);
-        let entered = self.enter(cx);
+        let entered = self.enter();
         if entered.is_ok() && cx.fires(LabSite::EmptyWake) {
             return Ok(true);
         }
-        // Once an edge-triggered event is consumed, the table cannot see that the thread was woken.
-        // So the thread polls the queue's descriptor, and consumes the event when marked as running.
-        let edges = self.queue.as_ref().filter(|_| cx.run.readiness == Readiness::Edge);
-        let fd: Arc<dyn AsFd + Send + Sync> = match edges {
-            Some(queue) => queue.clone(),
-            None => self.real.clone(),
-        };
-        let wait = || match (&self.queue, edges) {
-            (_, Some(queue)) => readiness::peek(queue, left(timer)),
-            (Some(queue), None) => queue.wait(left(timer)),
-            (None, None) => Os::poll(&self.real, left(timer)),
-        };
+        // Once an event is consumed, the table cannot see that the thread was woken. So the thread
+        // polls the queue's descriptor, and consumes the event only when it is marked as running.
+        let fd = self.queue.as_ref().map_or(&self.real, |queue| &queue.1);
         let interrupt = entered.is_err().then(|| Interrupt::within(left(timer)));
-        let until = Until::Readable { pipe: self.pipe(), fd: Arc::clone(&fd), interrupt };
-        cx.step(cx.run.readiness.note(), at);
-        let sleep = Sleep { what: "the wake descriptor", until, timer, at: Some(at) };
+        let until = Until::Readable { pipe: self.pipe(), fd: Arc::clone(fd), interrupt };
+        cx.step(cx.run.readiness.note());
+        let sleep = Sleep::new("the wake descriptor", until, timer);
         let result = cx.sleep_in(sleep, || {
             loop {
-                let result = wait();
+                let result = Os::poll(fd, left(timer));
                 // The table cannot see a stray signal, so that must not end the wait.
                 if timer.is_some() || interrupt.is_some() || readiness::is_readable(fd.as_fd()) {
                     break result;
@@ -186,12 +181,15 @@ impl Fd {
             }
         });
         if result == Err(Errno::EINTR) {
-            cx.step(note!(Primitive, "is woken by a signal"), at);
+            cx.step(note!(Primitive, "is woken by a signal"));
         }
         // If the pipe was ready before the signal came, the call fails as Darwin's `poll` can.
         let is_ready =
             result.and_then(|is_ready| entered.map(|()| is_ready).or(Err(Errno::EAGAIN)))?;
-        edges.filter(|_| is_ready).map_or(Ok(is_ready), |queue| queue.wait(Some(Duration::ZERO)))
+        let Some((queue, _)) = self.queue.as_ref().filter(|_| is_ready) else {
+            return Ok(is_ready);
+        };
+        Ok(readiness::take_event(queue).unwrap_or_else(|error| cx.give_up("read an event", error)))
     }
 
     pub(super) fn is_readable(&self) -> bool {
@@ -205,6 +203,6 @@ impl Fd {
 
 impl Drop for Fd {
     fn drop(&mut self) {
-        with_context(|cx| cx.state().descriptors -= 1);
+        current().state().descriptors -= 1;
     }
 }

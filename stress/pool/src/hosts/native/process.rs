@@ -4,7 +4,6 @@
 use crate::hosts::lab_host::lock;
 use joggle_baselines::gate::Probe;
 use joggle_engine::Violation;
-use std::fmt::Debug;
 use std::sync::Mutex;
 use std::time::Duration;
 

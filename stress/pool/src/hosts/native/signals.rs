@@ -4,7 +4,6 @@ use joggle_pool::host::Errno;
 use nix::sys::pthread::{Pthread, pthread_kill, pthread_self};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 use std::ffi::c_int;
-use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 /// Ignored by default, and passed over in silence by debuggers.

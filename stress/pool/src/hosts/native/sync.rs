@@ -1,13 +1,14 @@
 //! The operating system's locks and condition variables, with their waits recorded in the table.
 
-use super::context::{Native, ThreadContext, after, left, unless_over, with_context};
-use super::table::{Address, At, Sleep, Status, Until};
+use super::context::{Native, after, current, left, unless_over};
+use super::table::{Address, Sleep, Status, Until};
 use crate::catalogue::LabSite;
 use crate::hosts::lab_host::CLOCK_JUMP;
 use crate::hosts::rules::{self, BoundMutex, FirstUse};
 use crate::note::note;
 use joggle_pool::host::{Host, Os};
 use std::ops::{Deref, DerefMut};
+use std::panic::Location;
 use std::sync::{self, MutexGuard, TryLockError};
 use std::time::{Duration, Instant};
 
@@ -21,29 +22,31 @@ impl<T: Send> Mutex<T> {
         Self { real: Os::mutex(value), first_use: FirstUse::default() }
     }
 
-    pub(super) fn lock(&self, at: At) -> Guard<'_, T> {
+    #[track_caller]
+    pub(super) fn lock(&self) -> Guard<'_, T> {
         // The first use is by the thread that made the lock, before any other can reach it.
         if self.first_use.touch::<Native>() {
-            return with_context(|cx| self.acquire(cx, at));
+            return self.acquire();
         }
-        with_context(|cx| {
-            if cx.fires(LabSite::ClockJump) {
-                std::thread::sleep(CLOCK_JUMP);
-            }
-            cx.point();
-            let guard = self.acquire(cx, at);
-            cx.step(note!(Primitive, "locks"), at);
-            guard
-        })
+        let cx = current();
+        if cx.fires(LabSite::ClockJump) {
+            std::thread::sleep(CLOCK_JUMP);
+        }
+        cx.point();
+        let guard = self.acquire();
+        cx.step(note!(Primitive, "locks"));
+        guard
     }
 
-    fn acquire(&self, cx: &ThreadContext, at: At) -> Guard<'_, T> {
+    #[track_caller]
+    fn acquire(&self) -> Guard<'_, T> {
+        let cx = current();
         let real = match self.real.try_lock() {
             Ok(real) => real,
             Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
             Err(TryLockError::WouldBlock) => {
                 let until = Until::Unlocked(Address::of(self));
-                let sleep = Sleep { what: "a lock", until, timer: None, at: Some(at) };
+                let sleep = Sleep::new("a lock", until, None);
                 cx.sleep_in(sleep, || Os::lock(&self.real))
             }
         };
@@ -78,7 +81,7 @@ impl<T> Drop for Guard<'_, T> {
 }
 
 fn released(lock: Address) {
-    with_context(|cx| cx.locks.borrow_mut().retain(|&held| held != lock));
+    current().locks.borrow_mut().retain(|&held| held != lock);
 }
 
 /// The real wait uses the table's lock in place of the pool's. A thread is then waiting exactly when
@@ -98,29 +101,30 @@ impl Condvar {
         }
     }
 
+    #[track_caller]
     pub(super) fn wait<'a, T: Send>(
         &self,
         guard: Guard<'a, T>,
         timeout: Option<Duration>,
-        at: At,
     ) -> Guard<'a, T> {
         let (mutex, mut guard) = (guard.mutex, Some(guard));
         self.first_use.touch::<Native>();
         self.bound_mutex.check::<Native>(Address::of(mutex).into());
-        with_context(|cx| {
-            self.sleep(cx, &mut || guard = None, after(timeout), at);
-            let guard = mutex.acquire(cx, at);
-            cx.step(note!(Primitive, "wakes"), at);
-            guard
-        })
+        let cx = current();
+        self.sleep(&mut || guard = None, after(timeout));
+        let guard = mutex.acquire();
+        cx.step(note!(Primitive, "wakes"));
+        guard
     }
 
-    fn sleep(&self, cx: &ThreadContext, unlock: &mut dyn FnMut(), timer: Option<Instant>, at: At) {
+    #[track_caller]
+    fn sleep(&self, unlock: &mut dyn FnMut(), timer: Option<Instant>) {
+        let cx = current();
         cx.point();
         if cx.locks.borrow().len() > 1 {
             rules::check_unlocked::<Native>("sleeps");
         }
-        cx.step(note!(Wait, "sleeps until it is notified"), at);
+        cx.step(note!(Wait, "sleeps until it is notified"));
         if cx.fires(LabSite::SpuriousWake) {
             unlock();
             return cx.point();
@@ -129,10 +133,7 @@ impl Condvar {
         let sequence = state.table.sequence();
         let until = Until::Notified(address);
         unlock();
-        cx.suspend(
-            &mut state,
-            Status::Asleep(Sleep { what: "a notification", until, timer, at: Some(at) }),
-        );
+        cx.suspend(&mut state, Status::Asleep(Sleep::new("a notification", until, timer)));
         while !state.table.take_notification(address, sequence)
             && left(timer) != Some(Duration::ZERO)
         {
@@ -141,29 +142,31 @@ impl Condvar {
         state.table.task(cx.task).status = Status::Running;
     }
 
-    pub(super) fn notify_one(&self, at: At) {
-        self.notify(false, at);
+    #[track_caller]
+    pub(super) fn notify_one(&self) {
+        self.notify(false);
     }
 
-    pub(super) fn notify_all(&self, at: At) {
-        self.notify(true, at);
+    #[track_caller]
+    pub(super) fn notify_all(&self) {
+        self.notify(true);
     }
 
-    fn notify(&self, everybody: bool, at: At) {
+    #[track_caller]
+    fn notify(&self, everybody: bool) {
         if self.first_use.touch::<Native>() {
             return;
         }
-        with_context(|cx| {
-            cx.point();
-            let mut state = cx.state();
-            let most = if everybody { usize::MAX } else { 1 };
-            let step = match (everybody, state.table.notify(Address::of(self), most)) {
-                (true, _) => note!(Primitive, "notifies every sleeper"),
-                (false, true) => note!(Primitive, "notifies a sleeper"),
-                (false, false) => note!(Primitive, "notifies, and nobody sleeps"),
-            };
-            state.recorder.step(cx.task, step, Some(at));
-            if everybody { Os::notify_all(&self.real) } else { Os::notify_one(&self.real) }
-        });
+        let cx = current();
+        cx.point();
+        let mut state = cx.state();
+        let most = if everybody { usize::MAX } else { 1 };
+        let step = match (everybody, state.table.notify(Address::of(self), most)) {
+            (true, _) => note!(Primitive, "notifies every sleeper"),
+            (false, true) => note!(Primitive, "notifies a sleeper"),
+            (false, false) => note!(Primitive, "notifies, and nobody sleeps"),
+        };
+        state.recorder.step(cx.task, step, Some(Location::caller()));
+        if everybody { Os::notify_all(&self.real) } else { Os::notify_one(&self.real) }
     }
 }

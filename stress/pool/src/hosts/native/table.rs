@@ -7,8 +7,7 @@
 use super::readiness;
 use super::signals::Interrupt;
 use joggle_engine::{Step, Stuck, TaskId};
-use std::fmt::Debug;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::panic::Location;
 use std::sync::{Arc, Condvar};
 use std::time::Instant;
@@ -43,7 +42,7 @@ pub(super) enum Until {
     /// The descriptor is the one whose readiness ends the system call.
     Readable {
         pipe: Address,
-        fd: Arc<dyn AsFd + Send + Sync>,
+        fd: Arc<OwnedFd>,
         interrupt: Option<Interrupt>,
     },
     Ended(TaskId),
@@ -57,6 +56,14 @@ pub(super) struct Sleep {
     pub(super) until: Until,
     pub(super) timer: Option<Instant>,
     pub(super) at: Option<At>,
+}
+
+impl Sleep {
+    /// A sleep in the pool's code, at the caller's line.
+    #[track_caller]
+    pub(super) fn new(what: &'static str, until: Until, timer: Option<Instant>) -> Self {
+        Self { what, until, timer, at: Some(Location::caller()) }
+    }
 }
 
 pub(super) enum Status {

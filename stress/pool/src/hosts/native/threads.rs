@@ -1,15 +1,14 @@
 //! Real threads, each of which is in the table from before it starts until it ends.
 
-use super::context::{Native, RunState, State, ThreadContext, with_context};
-use super::table::{At, Sleep, Status, Task, Until};
+use super::context::{Native, RunState, State, ThreadContext, current};
+use super::table::{Sleep, Status, Task, Until};
 use crate::hosts::lab_host::lock;
 use crate::hosts::rules;
 use crate::note::{Item, note};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{TaskId, Verdict};
 use joggle_pool::host::{Errno, Host, Os, ThreadOptions};
-use std::fmt::Debug;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{AssertUnwindSafe, Location, catch_unwind};
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
@@ -63,16 +62,15 @@ fn run_thread(context: ThreadContext, body: Body) {
         let _mode = alloc::enter(mode);
         body();
     }));
-    with_context(|cx| {
-        if outcome.is_err() {
-            cx.end_run(Verdict::Broke(rules::escaped_panic()));
-        }
-        if cx.role.is_some() {
-            cx.point();
-            cx.note(note!(Primitive, "ends"));
-        }
-        cx.suspend(&mut cx.state(), Status::Ended);
-    });
+    let cx = current();
+    if outcome.is_err() {
+        cx.end_run(Verdict::Broke(rules::escaped_panic()));
+    }
+    if cx.role.is_some() {
+        cx.point();
+        cx.note(note!(Primitive, "ends"));
+    }
+    cx.suspend(&mut cx.state(), Status::Ended);
 }
 
 /// Starts one of the lab's own threads, which the watchdog joins.
@@ -85,12 +83,9 @@ pub(super) fn start(run: &Arc<RunState>, name: String, body: Body) -> Result<(),
     Ok(())
 }
 
-pub(super) fn spawn_worker(
-    cx: &ThreadContext,
-    options: ThreadOptions,
-    body: Body,
-    at: At,
-) -> Result<Thread, Errno> {
+#[track_caller]
+pub(super) fn spawn_worker(options: ThreadOptions, body: Body) -> Result<Thread, Errno> {
+    let cx = current();
     if cx.pending.take().is_some() {
         let refusal = Os::spawn(ThreadOptions { stack_size: IMPOSSIBLE_STACK, ..options }, || ());
         return Err(refusal
@@ -101,7 +96,7 @@ pub(super) fn spawn_worker(
     let earlier = state.table.tasks.iter().filter(|task| task.role.is_some()).count();
     let name = Item { noun: options.name.trim_start_matches("joggle-"), number: earlier + 1 };
     let new = register(&cx.run, &mut state, name.to_string(), Some(options.name));
-    state.recorder.step(cx.task, note!(Primitive, "starts {}", name), Some(at));
+    state.recorder.step(cx.task, note!(Primitive, "starts {}", name), Some(Location::caller()));
     drop(state);
     let task = new.task;
     let real = Os::spawn(options, || run_thread(new, body));
@@ -113,12 +108,14 @@ impl Thread {
         Os::is_current(&self.real)
     }
 
-    pub(super) fn join(self, cx: &ThreadContext, at: At) {
+    #[track_caller]
+    pub(super) fn join(self) {
+        let cx = current();
         rules::check_join::<Native>(self.task);
         cx.point();
-        cx.step(note!(Wait, "waits for a worker to end"), at);
+        cx.step(note!(Wait, "waits for a worker to end"));
         let until = Until::Ended(self.task);
-        let sleep = Sleep { what: "a worker to end", until, timer: None, at: Some(at) };
+        let sleep = Sleep::new("a worker to end", until, None);
         cx.sleep_in(sleep, || Os::join(self.real));
     }
 }

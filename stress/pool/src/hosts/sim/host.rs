@@ -1,7 +1,7 @@
 //! Implements the host traits by passing each call to the simulated primitive.
 
 use super::kernel::{self, Kernel, Pipe, Sim, ThreadState, YIELDS, kernel, point, step};
-use super::threads::{self};
+use super::threads;
 use super::{pipe, sync};
 use crate::catalogue::{LabSite, sites};
 use crate::hosts::lab_host::{Conditions, HostResources, LabHost, ORIGIN, YIELD};

@@ -9,7 +9,6 @@ use joggle_engine::{Access, Next, ObjectId, Scheduler, SiteId, Step, TaskId, Wai
 use joggle_pool::failpoint::Site;
 use joggle_pool::host::Errno;
 use std::cell::{Cell, RefCell};
-use std::fmt::Debug;
 use std::mem::ManuallyDrop;
 use std::panic::Location;
 use std::time::{Duration, Instant};

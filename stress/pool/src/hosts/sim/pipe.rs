@@ -8,7 +8,6 @@ use crate::note::note;
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{Access, ObjectId, Scheduler, sim};
 use joggle_pool::host::{Errno, FdFlag};
-use std::fmt::Debug;
 use std::mem;
 use std::time::Duration;
 

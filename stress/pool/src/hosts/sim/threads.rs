@@ -7,7 +7,6 @@ use crate::note::{Item, note};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{Access, ObjectId, Scheduler, TaskId, sim};
 use joggle_pool::host::Errno;
-use std::fmt::Debug;
 use std::mem;
 
 /// A join handle.

@@ -6,7 +6,6 @@ use crate::services::oracle::{Answer, Id, Returned};
 use joggle_pool::{
     Cancelled, CapacityEpoch, IdError, JobError, Lifecycle, Outcome, OwnerTag, RetirementHandle,
 };
-use std::fmt::Debug;
 use std::task::Poll;
 
 pub(super) type Jobs<H> = Lifecycle<Value, Output, H>;

@@ -2,7 +2,7 @@
 //!
 //! | File | Job |
 //! |---|---|
-//! | `run`, `clients` | Start the client threads, and pass each operation to its service |
+//! | `run` | Starts the client threads, and passes each operation to its service |
 //! | `fixture`, `handle` | One service with its model, and a handle to either kind of service |
 //! | `start`, `stop` | Starting a service, and the ways to end it |
 //! | `jobs`, `cleanups`, `queries` | The calls of the pool, of the retirement service, and of both |
@@ -10,7 +10,6 @@
 //! | `job` | What job bodies and destructors report |
 
 mod cleanups;
-mod clients;
 mod fixture;
 mod handle;
 mod job;

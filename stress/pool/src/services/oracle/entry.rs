@@ -2,8 +2,6 @@
 
 use crate::harness::Ending;
 use joggle_pool::{JobId, OwnerTag, RetirementId};
-use std::fmt::Debug;
-use std::hash::Hash;
 use std::time::Instant;
 
 /// A logical timestamp: the position of an event among all that the model has been told of.

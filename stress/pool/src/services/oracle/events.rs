@@ -4,7 +4,6 @@ use super::entry::{Counts, Id, Stamp};
 use crate::ledger::Job;
 use joggle_engine::TaskId;
 use joggle_pool::{CapacityEpoch, IdError, OwnerTag};
-use std::fmt::Debug;
 use std::time::Instant;
 
 /// What the model knew when a call began.

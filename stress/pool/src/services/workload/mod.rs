@@ -2,6 +2,5 @@
 
 mod generate;
 mod script;
-mod shrink;
 
 pub(crate) use script::{Claiming, Op, Reading, Services};

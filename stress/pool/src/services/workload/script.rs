@@ -2,10 +2,9 @@
 //!
 //! Every operation is valid whatever came before it, so shrinking may remove any of them.
 
-use crate::script::{Service, Shape, Target, Ticks, Work, within};
+use crate::script::{Nth, Service, Shape, Target, Ticks, Work, widths, within};
 use joggle_scenarios::Size;
 use serde::{Deserialize, Serialize};
-use std::fmt::Debug;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,6 +28,47 @@ pub(crate) enum Reading {
     Lingering,
 }
 
+/// What a client does with a job that it has claimed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Claiming {
+    Complete,
+    DropGuard,
+    DropJob,
+}
+
+/// An operation of a client; `docs/scenarios.md` describes each. In a batch only the last job does
+/// `work`. A reservation with no `work` leaves its permit unused. Owners count back from the newest.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub(crate) enum Op {
+    Submit { work: Work, retry: bool },
+    SubmitBatch { count: u8, work: Work },
+    TakeBatch { most: u8 },
+    Expire,
+    Claim(Claiming),
+    Close,
+    CancelAll { take: u8 },
+    Shutdown { drain: bool, deadline: Option<Ticks>, token: bool },
+    Interrupt,
+    Reserve { work: Option<Work>, retry: bool },
+    DropOwner(u8),
+    CloseOwner(u8),
+    ShutdownRetirement,
+    Take(Service, Target),
+    Await(Service, Target),
+    Cancel(Service, Target),
+    Notice(Service),
+    Look(Service),
+    Foreign(Service),
+    Poll(Service, Ticks),
+    Drop(Service),
+    DropHandle(Service),
+    DropReader(Service),
+    Sleep(Ticks),
+    Release,
+}
+
 impl Services {
     pub(crate) fn shape(&self, service: Service) -> Option<Shape> {
         [self.pool, self.retirement][service as usize]
@@ -49,66 +89,26 @@ impl Services {
         within("operations", self.ops().count().max(1), Size::MAX_OPERATIONS)?;
         self.pool.iter().chain(&self.retirement).try_for_each(Shape::check)
     }
-}
 
-/// What a client does with a job that it has claimed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Claiming {
-    Complete,
-    DropGuard,
-    DropJob,
-}
+    pub(crate) fn simplify(&mut self, nth: &mut Nth) -> bool {
+        let mut widths = widths(self.clients.iter().map(Vec::len).max().unwrap_or(0));
+        nth.set(&mut self.retirement, None)
+            || nth.set(&mut self.pool, None)
+            || (self.clients.len() > 1 && nth.remove(&mut self.clients, 1))
+            || widths.any(|width| self.clients.iter_mut().any(|ops| nth.remove(ops, width)))
+            || self.pool.iter_mut().chain(&mut self.retirement).any(|shape| shape.simplify(nth))
+            || self.join_clients(nth)
+            || self.clients.iter_mut().flatten().any(|op| op.simplify(nth))
+            || nth.set(&mut self.reading, Reading::Brief)
+    }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", deny_unknown_fields)]
-pub(crate) enum Op {
-    Submit {
-        work: Work,
-        retry: bool,
-    },
-    /// The last job does `work`, and the others the default.
-    SubmitBatch {
-        count: u8,
-        work: Work,
-    },
-    TakeBatch {
-        most: u8,
-    },
-    Expire,
-    Claim(Claiming),
-    Close,
-    CancelAll {
-        take: u8,
-    },
-    Shutdown {
-        drain: bool,
-        deadline: Option<Ticks>,
-        token: bool,
-    },
-    Interrupt,
-    /// With no `work`, the permit stays unused.
-    Reserve {
-        work: Option<Work>,
-        retry: bool,
-    },
-    /// Drops a permit or an owner, counted back from the newest.
-    DropOwner(u8),
-    CloseOwner(u8),
-    ShutdownRetirement,
-    Take(Service, Target),
-    Await(Service, Target),
-    /// Cancels a job, or detaches from a close.
-    Cancel(Service, Target),
-    Notice(Service),
-    Look(Service),
-    Foreign(Service),
-    Poll(Service, Ticks),
-    Drop(Service),
-    DropHandle(Service),
-    DropReader(Service),
-    Sleep(Ticks),
-    Release,
+    /// Gives one client's operations to the one before it.
+    fn join_clients(&mut self, nth: &mut Nth) -> bool {
+        let Some(first) = nth.among(self.clients.len() - 1) else { return false };
+        let ops = self.clients.remove(first + 1);
+        self.clients[first].extend(ops);
+        true
+    }
 }
 
 impl Op {
@@ -138,5 +138,26 @@ impl Op {
             Self::SubmitBatch { count, .. } => 1 + usize::from(*count),
             _ => 1 + usize::from(self.feeds().is_some()),
         }
+    }
+
+    fn simplify(&mut self, nth: &mut Nth) -> bool {
+        let edited = match self {
+            Self::Submit { retry, .. } | Self::Reserve { retry, .. } => nth.set(retry, false),
+            &mut Self::SubmitBatch { count, work } => {
+                nth.set(self, Self::Submit { work, retry: false })
+                    || (count > 2 && nth.set(self, Self::SubmitBatch { count: count - 1, work }))
+            }
+            Self::Shutdown { deadline, token, .. } => {
+                nth.set(deadline, None) || nth.set(token, false)
+            }
+            Self::Take(_, target) | Self::Await(_, target) | Self::Cancel(_, target) => {
+                nth.set(target, Target::Live(0))
+            }
+            Self::CancelAll { take: count } | Self::DropOwner(count) | Self::CloseOwner(count) => {
+                nth.set(count, 0)
+            }
+            _ => false,
+        };
+        edited || self.work_mut().is_some_and(|work| work.simplify(nth))
     }
 }

@@ -1,7 +1,7 @@
 //! The loop's actors, with their bounded mailboxes and the few timers that they share.
 
 use super::event_loop::{Actor, ActorSlot, Actors, EventLoop, Message};
-use super::start::Jobs;
+use super::fixture::Jobs;
 use super::waker::TestWaker;
 use crate::catalogue::Probe;
 use crate::harness::{JobObserver, counted, without_allocating};

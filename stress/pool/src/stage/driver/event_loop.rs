@@ -1,8 +1,7 @@
 //! The state of one event loop: its actors, its futures, and whatever takes its turns.
 
-use super::fixture::Fixture;
+use super::fixture::{Fixture, Jobs, ServiceHandle};
 use super::reactor::TestReactor;
-use super::start::{Jobs, ServiceHandle};
 use super::waker::TestWaker;
 use crate::harness::{Output, Value};
 use crate::hosts::LabHost;
@@ -13,7 +12,6 @@ use joggle_pool::stage::{Attachment, CallError, JobOwner, Released};
 use joggle_pool::{Owner, Permit};
 use std::cell::Cell;
 use std::collections::VecDeque;
-use std::fmt::Debug;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;

@@ -3,7 +3,7 @@
 //! | File | Job |
 //! |---|---|
 //! | `run`, `script` | Start the event loops, and perform each one's operations |
-//! | `fixture`, `start` | What a loop shares with other threads, and how its service starts |
+//! | `fixture` | What a loop shares with other threads, and how its service starts |
 //! | `event_loop`, `turns`, `reactor` | The loop's state, its turns, and what a `Driver` sleeps on |
 //! | `actors`, `tickets`, `futures` | The code that runs on the loop |
 //! | `job`, `waker` | The code that the stage calls: job bodies, destructors and wakers |
@@ -16,7 +16,6 @@ mod job;
 mod reactor;
 mod run;
 mod script;
-mod start;
 mod tickets;
 mod turns;
 mod waker;

@@ -2,8 +2,7 @@
 //! it one, so a lost wake is a hang.
 
 use super::event_loop::{Actors, EventLoop, TurnTaker};
-use super::fixture::Fixture;
-use super::start::{Cleanups, Jobs, ServiceHandle};
+use super::fixture::{Cleanups, Fixture, Jobs, ServiceHandle};
 use crate::harness::without_allocating;
 use crate::hosts::LabHost;
 use crate::note::note;

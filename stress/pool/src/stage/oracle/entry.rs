@@ -4,7 +4,6 @@ use crate::harness::Ending;
 use crate::ledger::Job;
 use crate::stage::workload::{AwaitStyle, Task};
 use joggle_pool::stage::{OwnerId, Reason, Ticket};
-use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
 /// An owner of jobs. Each new actor has a new one, even if it takes over an earlier actor's slot.

@@ -2,6 +2,5 @@
 
 mod generate;
 mod script;
-mod shrink;
 
 pub(crate) use script::{ActorIndex, AwaitStyle, Build, Exit, Loop, Op, Reaction, Stages, Task};
