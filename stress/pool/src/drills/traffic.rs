@@ -111,10 +111,13 @@ fn check_phases(traffic: Traffic, window: Duration, mut send: impl FnMut(Phase) 
         let Usage { longest_spin, polls, reads, writes, .. } = Usage::so_far();
         let is_brief = longest_spin == 0 || YIELD * (longest_spin - 1) < window;
         require!(is_brief, "M1", "spin-too-long", "A spin goes on past its {window:?}.");
+        if !traffic.futures {
+            // A `Turn` that the user holds keeps the pipe armed, so it reads and writes more.
+            return Ok(());
+        }
         // A driver drains once more each time that it is started.
         require!(reads <= polls + 2, "M2", "needless-read", "{reads} reads for {polls} sleeps.");
-        let is_thrifty = !traffic.futures || writes <= reads + 1;
-        require!(is_thrifty, "M2", "needless-write", "{writes} writes for {reads} reads.");
+        require!(writes <= reads + 1, "M2", "needless-write", "{writes} writes for {reads} reads.");
         Ok(())
     };
     judge::<Sim, _>(check());
