@@ -61,6 +61,7 @@ pub(super) fn search(test: &'static Test) {
         seed,
         mode,
         limit: Limit::Runs(if test.options.runs == 0 { usual } else { test.options.runs }),
+        deadline: None,
         shard: Shard::WHOLE,
         jobs: NonZeroUsize::MIN,
         fail_fast: true,
