@@ -33,14 +33,18 @@
 //! Labels such as L8 name the clauses of the pool's contract, which the manual lists.
 //!
 //! Inputs, outputs and resources may be destroyed on any thread. A forked child has the parent's
-//! jobs but none of its workers: it may drop a pool, which then does nothing, and must not use one.
+//! jobs but none of its workers: it may drop a pool, which then does nothing, and any other
+//! use panics.
 
 mod adapter;
 mod contain;
 pub mod failpoint;
+mod fork;
 #[doc(hidden)]
 pub mod host;
 mod lifecycle;
+mod not_clone;
+mod site;
 mod spin;
 pub mod stage;
 

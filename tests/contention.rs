@@ -92,7 +92,7 @@ fn the_pool_its_reader_and_a_submitter_may_end_in_any_order() {
             });
             scope.spawn(move || {
                 start.wait();
-                (0..round % 4).for_each(|_| drop(wakes.drain()));
+                (0..round % 4).for_each(|_| _ = wakes.drain());
             });
             start.wait();
             (0..round % 5).for_each(|_| thread::yield_now());

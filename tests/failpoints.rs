@@ -33,7 +33,7 @@ fn a_failed_pipe_reports_its_errno() {
     for (name, actions, errno) in [
         ("pipe.create", "return", libc::EMFILE),
         ("pipe.create", "return(enfile)", libc::ENFILE),
-        ("pipe.configure", "4*off->return", libc::EINVAL),
+        ("pipe.configure", "4*off->return", libc::EPERM),
     ] {
         let error = start_error(name, actions);
         assert!(matches!(error, StartError::Pipe(it) if it.raw_os_error() == Some(errno)));

@@ -54,6 +54,16 @@ fn check_peak(plan: MemoryPlan, floor: usize, work: impl FnOnce()) {
     assert_eq!(alloc::counts().live_bytes, before);
 }
 
+/// Shows that `ci/boxed-locks` has given Linux the locks that Darwin has.
+#[test]
+fn a_mutex_allocates_on_first_use_only_where_expected() {
+    let _alone = alone();
+    let _forbidden = alloc::enter(Mode::Forbidden);
+    drop(Mutex::new(()).lock());
+    let is_boxed = cfg!(target_vendor = "apple") || option_env!("JOGGLE_BOXED_LOCKS").is_some();
+    assert_eq!(alloc::take_forbidden(), is_boxed);
+}
+
 #[test]
 fn the_registry_is_within_the_plan_however_many_wait() {
     let _alone = alone();

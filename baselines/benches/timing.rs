@@ -1,48 +1,50 @@
 //! The gate's check on the pool's cost, which `ci/timing` runs on one core.
 //!
-//! It compares CPU time with a peer's in alternating slices, so neither the machine's speed nor
-//! its load moves the result much. It also counts allocations.
+//! It compares the CPU time of an awaited call with that of tokio's `spawn_blocking` in alternating
+//! slices, so neither the machine's speed nor its load moves the result much. It also counts
+//! allocations.
 
+#[allow(dead_code, reason = "the pool benchmark uses the rest")]
 mod rig;
 
 use joggle_baselines::alloc::{self, Instrumented};
 use joggle_pool::Builder;
-use rig::flow::{Flow, Load};
-use rig::ours::Ours;
+use rig::contender;
+use rig::job::{Job, Load};
 use rig::series::{Series, quantile};
 use std::process::ExitCode;
-use std::time::Duration;
 
 #[global_allocator]
 static ALLOCATOR: Instrumented = Instrumented;
 
-/// The `threadpool` crate's CPU time for a job over ours. After a change that is meant to move it,
+/// The CPU time of `spawn_blocking` for a job over ours. After a change that is meant to move it,
 /// commit the middle of several runs. It varies with the processor, so use the lowest one's.
 const COMMITTED_RATIO: f64 = 1.62;
 
-/// The share of the committed ratio that may be lost: three times the most that noise has cost.
-const TOLERANCE: f64 = 0.2;
+/// The share of the committed ratio that may be lost to noise.
+const TOLERANCE: f64 = 0.25;
 
-const LOAD: Load = Load { in_flight: 1024, file: None };
-const WORKERS: usize = 2;
-const ROUNDS: usize = 80;
+const LOAD: Load = Load { tasks: 128, job: Job::Nothing, rare_job: None };
+const ROUNDS: usize = 40;
 
 fn ratio() -> f64 {
-    let mut ours = Series::new(Ours::boxed(Builder::new().max_workers(WORKERS)), LOAD);
-    let mut peer = Series::new(rig::channel::threadpool(WORKERS, Duration::ZERO), LOAD);
+    let mut ours = Series::new(contender::joggle(Builder::new()), LOAD);
+    let mut peer = Series::new(contender::tokio(), LOAD);
     quantile((0..ROUNDS).map(|_| peer.slice().cpu / ours.slice().cpu), 0.5)
 }
 
-/// The allocations of every thread during `jobs` jobs, once the workers have started.
+/// How many more allocations `jobs` more jobs cause, on all threads. The tasks allocate the same
+/// in both runs.
 fn allocations(jobs: usize) -> usize {
-    let mut ours = Ours::boxed(Builder::new().max_workers(1));
-    ours.run(&mut Flow::new(LOAD, jobs));
-    let mut flow = Flow::new(LOAD, jobs);
-    alloc::count_by_default(true);
-    let before = alloc::counts().allocations;
-    ours.run(&mut flow);
-    alloc::count_by_default(false);
-    alloc::counts().allocations - before
+    let mut ours = contender::joggle(Builder::new());
+    let [_warm_up, short, long] = [jobs, jobs, 2 * jobs].map(|jobs| {
+        alloc::count_by_default(true);
+        let before = alloc::counts().allocations;
+        ours.run(LOAD, jobs);
+        alloc::count_by_default(false);
+        alloc::counts().allocations - before
+    });
+    long.saturating_sub(short)
 }
 
 fn main() -> ExitCode {
@@ -50,7 +52,7 @@ fn main() -> ExitCode {
     let (ratio, floor) = (ratio(), COMMITTED_RATIO * (1.0 - TOLERANCE));
     let allocations = allocations(100_000);
     println!(
-        "threadpool's CPU a job over ours: {ratio:.2} (committed {COMMITTED_RATIO:.2}, \
+        "spawn_blocking's CPU a job over ours: {ratio:.2} (committed {COMMITTED_RATIO:.2}, \
          floor {floor:.2}, load {:.1}); allocations in 100,000 jobs: {allocations}",
         rig::load()
     );

@@ -1,10 +1,10 @@
-//! Starts a service whole, or leaves nothing behind (A1).
+//! Starts a whole service, or leaves nothing behind (A1).
 
-use super::crew::Crew;
 use super::pool::Pool;
 use super::retirement::Retirement;
 use super::wake::{Channel, WakeReader};
 use super::worker::{self, Operation};
+use super::workers::Workers;
 use crate::host::{Errno, Host, Os, ThreadOptions};
 use crate::lifecycle::{JobContext, Lifecycle, Limits, OpenError, ResourceError, RetirementHandle};
 use crate::spin::Spinner;
@@ -32,7 +32,7 @@ pub enum StartError {
 type Started<Service, H> = Result<(Service, WakeReader<H>), StartError>;
 
 /// A lifecycle and the workers that serve it.
-type Staffed<I, O, H> = (Lifecycle<I, O, H>, Crew<H>);
+type Launched<I, O, H> = (Lifecycle<I, O, H>, Workers<H>);
 
 /// Configures and starts a [`Pool`] or a [`Retirement`] service.
 #[derive(Debug, Clone)]
@@ -87,8 +87,9 @@ impl<H: Host> Builder<H> {
         self
     }
 
-    /// How long an idle worker, or [`Turn::linger`](crate::Turn::linger), may yield in a loop
-    /// before it sleeps. They do so less and less often while it does not pay. Zero turns it off.
+    /// How long an idle worker, or an event loop that is waiting for a job, may spin before it
+    /// sleeps. They spin less often while spins fail. An event loop never spins for
+    /// more than a millisecond, as it has sockets and timers to serve. Zero turns spinning off.
     pub fn spin(mut self, window: Duration) -> Self {
         self.spin = window;
         self
@@ -114,8 +115,8 @@ impl<H: Host> Builder<H> {
         self,
         operation: impl Fn(I, &JobContext<'_>) -> Result<O, ResourceError> + Send + Sync + 'static,
     ) -> Started<Pool<I, O, H>, H> {
-        let ((jobs, crew), wakes) = self.launch("joggle-worker", Arc::new(operation))?;
-        Ok((Pool::new(jobs, crew), wakes))
+        let ((jobs, workers), wakes) = self.launch("joggle-worker", Arc::new(operation))?;
+        Ok((Pool::new(jobs, workers), wakes))
     }
 
     /// Starts a retirement service that runs `cleanup` on each resource.
@@ -124,30 +125,31 @@ impl<H: Host> Builder<H> {
         cleanup: impl Fn(R) -> C + Send + Sync + 'static,
     ) -> Started<Retirement<R, C, H>, H> {
         let operation = move |resource: R, _: &JobContext<'_>| Ok(cleanup(resource));
-        let ((cleanups, crew), wakes) = self.launch("joggle-cleanup", Arc::new(operation))?;
-        Ok((Retirement::new(RetirementHandle::new(cleanups), crew), wakes))
+        let ((cleanups, workers), wakes) = self.launch("joggle-cleanup", Arc::new(operation))?;
+        Ok((Retirement::new(RetirementHandle::new(cleanups), workers), wakes))
     }
 
     fn launch<I: Send + 'static, O: Send + 'static>(
         self,
         name: &'static str,
         operation: Operation<I, O>,
-    ) -> Started<Staffed<I, O, H>, H> {
+    ) -> Started<Launched<I, O, H>, H> {
         let io_error = |errno: Errno| io::Error::from(errno);
-        let spinner = Spinner::new(self.spin);
         let channel = Channel::<H>::open().map_err(io_error).map_err(StartError::Pipe)?;
         let lifecycle = Lifecycle::open(self.limits, channel.clone())?;
-        let mut crew = Crew::with_room(self.limits.max_workers)?;
+        let mut workers = Workers::with_capacity(self.limits.max_workers)?;
         for _ in 0..self.limits.max_workers {
             let (jobs, operation, spinner) =
-                (lifecycle.clone(), operation.clone(), spinner.clone());
+                (lifecycle.clone(), operation.clone(), Spinner::new(self.spin));
             let options = ThreadOptions { name, stack_size: self.stack_size };
-            if let Err(errno) = crew.spawn(options, move || worker::run(jobs, operation, spinner)) {
+            if let Err(errno) =
+                workers.spawn(options, move || worker::run(jobs, operation, spinner))
+            {
                 lifecycle.close();
-                crew.join();
+                workers.join();
                 return Err(StartError::Spawn(io_error(errno)));
             }
         }
-        Ok(((lifecycle, crew), WakeReader::new(channel, spinner)))
+        Ok(((lifecycle, workers), WakeReader::new(channel, self.spin)))
     }
 }

@@ -3,12 +3,12 @@
 //! It uses only calls that Darwin has, and runs unchanged on Linux.
 
 mod builder;
-mod crew;
 mod patience;
 mod pool;
 mod retirement;
 mod wake;
 mod worker;
+mod workers;
 
 pub use builder::{Builder, StartError};
 pub use patience::{GaveUpReason, Patience, ShutdownToken};

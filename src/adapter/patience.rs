@@ -69,7 +69,7 @@ impl<H: Host> ShutdownToken<H> {
     pub fn on_host() -> Self {
         let token = Self(Arc::new(Signal { cancelled: H::mutex(false), waiters: H::condvar() }));
         // On Darwin both primitives allocate on first use.
-        token.nudge();
+        token.wake_waiters();
         token
     }
 
@@ -79,14 +79,14 @@ impl<H: Host> ShutdownToken<H> {
         H::notify_all(&self.0.waiters);
     }
 
-    /// Has the waiters look again. Passing through the lock keeps this from falling between a
-    /// waiter's look and its sleep.
-    pub(super) fn nudge(&self) {
+    /// Has the waiters check their condition again. Taking the lock first means that a waiter is
+    /// either yet to check or already asleep, so it cannot miss this.
+    pub(super) fn wake_waiters(&self) {
         drop(H::lock(&self.0.cancelled));
         H::notify_all(&self.0.waiters);
     }
 
-    /// Waits for `done`, which must be followed by a [`nudge`](Self::nudge) when it becomes true.
+    /// Waits for `done`. Whoever makes that true must then call [`Self::wake_waiters`].
     pub(super) fn wait_until(
         &self,
         done: impl Fn() -> bool,

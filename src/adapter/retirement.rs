@@ -1,8 +1,9 @@
 //! The owner of the cleanup workers, and the ways that it ends (R4, R5).
 
-use super::crew::Crew;
+use super::workers::Workers;
 use crate::host::{Host, Os};
 use crate::lifecycle::RetirementHandle;
+use crate::not_clone::not_clone;
 use std::fmt;
 use std::ops::Deref;
 
@@ -29,13 +30,15 @@ use std::ops::Deref;
 /// cleaned, and then end by themselves.
 pub struct Retirement<R: Send, C: Send, H: Host = Os> {
     handle: RetirementHandle<R, C, H>,
-    crew: Crew<H>,
+    workers: Workers<H>,
 }
 
 impl<R: Send, C: Send, H: Host> Retirement<R, C, H> {
-    pub(super) fn new(handle: RetirementHandle<R, C, H>, crew: Crew<H>) -> Self {
-        Self { handle, crew }
+    pub(super) fn new(handle: RetirementHandle<R, C, H>, workers: Workers<H>) -> Self {
+        Self { handle, workers }
     }
+
+    not_clone!();
 
     /// A handle that can reserve, take and detach, but not shut down.
     pub fn handle(&self) -> RetirementHandle<R, C, H> {
@@ -45,26 +48,26 @@ impl<R: Send, C: Send, H: Host> Retirement<R, C, H> {
     /// Detaches every close waiter, finishes queued cleanup and joins the workers. While a permit
     /// or owner is held outside it refuses instead, and changes nothing.
     pub fn shutdown(mut self) -> Result<(), StillHeld<R, C, H>> {
-        if self.crew.is_forked() {
+        if self.jobs().is_forked() {
             return Ok(());
         }
         let held = self.handle.close_if_unheld();
         if held > 0 {
             return Err(StillHeld { retirement: self, held });
         }
-        self.crew.join();
+        self.workers.join();
         Ok(())
     }
 }
 
 impl<R: Send, C: Send, H: Host> Drop for Retirement<R, C, H> {
     fn drop(&mut self) {
-        if self.crew.is_forked() {
+        if self.jobs().is_forked() {
             // The resources are the parent's, so their destructors must not run here.
             std::mem::forget(self.handle());
-            self.crew.forget();
-        } else if !self.crew.is_disbanded() && self.handle.close() == 0 {
-            self.crew.join();
+            self.workers.forget();
+        } else if !self.workers.is_empty() && self.handle.close() == 0 {
+            self.workers.join();
         }
     }
 }

@@ -5,14 +5,18 @@
 //! | State | Meaning | A change then |
 //! |---|---|---|
 //! | `ARMED` | The reader may be asleep | writes a byte |
-//! | `WATCHING` | The reader is in a [`Turn`], and will ask before it sleeps | writes nothing |
-//! | `CHANGED` | The reader has been told, or will find out when it asks | does nothing |
+//! | `WATCHING` | The reader is awake, and will check this state before it sleeps | writes nothing |
+//! | `CHANGED` | The reader has been told, or will find out when it checks | does nothing |
 //!
-//! The reader empties the pipe, then leaves `CHANGED`, then looks. A transition that comes before
-//! the look in the order of the lifecycle's lock is seen by it. One that comes after is ordered,
-//! by that same lock, after the reader left `CHANGED`, so it cannot read the old state and skip.
+//! The reader empties the pipe, then leaves `CHANGED`, then looks at its jobs. A transition that
+//! takes the lifecycle's lock before that look is seen by it. One that takes the lock afterwards is
+//! ordered after the reader left `CHANGED`, so it cannot read the old state and skip its wake.
+//!
+//! Only a [`Watch`] puts the pipe in `WATCHING`, and none is ever handed to a user. So a user's
+//! event loop can wait on the descriptor at any time.
 
 use crate::failpoint::{Site, attempt};
+use crate::fork::HomeProcess;
 use crate::host::{Errno, FdFlag, Host, Os};
 use crate::lifecycle::Notify;
 use crate::spin::Spinner;
@@ -26,11 +30,13 @@ const ARMED: u8 = 0;
 const WATCHING: u8 = 1;
 const CHANGED: u8 = 2;
 
+/// The reader is an event loop, so its sockets and timers wait while it spins.
+const LONGEST_SPIN: Duration = Duration::from_millis(1);
+
 /// Both ends live here, and every writer holds this, so the read end outlives them all (A6).
 pub(super) struct Channel<H: Host> {
     state: H::Atomic,
-    /// Whether completions are streaming in. Only a hint, for [`Turn::linger`].
-    more: H::Atomic,
+    home: HomeProcess,
     write_end: H::Fd,
     read_end: H::Fd,
 }
@@ -48,7 +54,8 @@ impl<H: Host> Channel<H> {
         ] {
             attempt::<H, _>(Site::PipeConfigure, || H::set_flag(end, flag))?;
         }
-        Ok(Arc::new(Self { state: H::atomic(ARMED), more: H::atomic(0), write_end, read_end }))
+        let home = HomeProcess::current::<H>();
+        Ok(Arc::new(Self { state: H::atomic(ARMED), home, write_end, read_end }))
     }
 
     fn write(&self) {
@@ -76,8 +83,20 @@ impl<H: Host> Channel<H> {
         }
     }
 
+    /// Consumes any pending wake, and enters `state`.
+    fn reset(&self, state: u8) {
+        self.home.assert_not_forked::<H>();
+        self.empty();
+        H::swap(&self.state, state, AcqRel);
+    }
+
+    fn has_changed(&self) -> bool {
+        H::load(&self.state, Relaxed) == CHANGED
+    }
+
     /// Whether the pipe became readable within `timeout`.
     fn poll(&self, timeout: Option<Duration>) -> bool {
+        self.home.assert_not_forked::<H>();
         let deadline = timeout.and_then(|timeout| H::now().checked_add(timeout));
         loop {
             let left = deadline.map(|deadline| deadline.saturating_duration_since(H::now()));
@@ -97,18 +116,8 @@ impl<H: Host> Channel<H> {
 impl<H: Host> Notify for Channel<H> {
     #[inline]
     fn notify(&self) {
-        if H::load(&self.state, Relaxed) != CHANGED
-            && H::swap(&self.state, CHANGED, AcqRel) == ARMED
-        {
+        if !self.has_changed() && H::swap(&self.state, CHANGED, AcqRel) == ARMED {
             self.write();
-        }
-    }
-
-    #[inline]
-    fn expect_more(&self, more: bool) {
-        // A store of the same value would still take the line away from the reader.
-        if H::load(&self.more, Relaxed) != u8::from(more) {
-            H::store(&self.more, more.into(), Relaxed);
         }
     }
 }
@@ -123,16 +132,21 @@ pub struct WakeReader<H: Host = Os> {
 }
 
 impl<H: Host> WakeReader<H> {
-    pub(super) fn new(channel: Arc<Channel<H>>, spinner: Spinner) -> Self {
-        Self { channel, spinner }
+    pub(super) fn new(channel: Arc<Channel<H>>, spin: Duration) -> Self {
+        Self { channel, spinner: Spinner::new(spin.min(LONGEST_SPIN)) }
     }
 
-    /// Empties the pipe. Every change from here on makes the descriptor readable again, at the
-    /// latest when the [`Turn`] is dropped. It is fine to drop the turn at once.
+    /// Empties the pipe. Every change from here on makes the descriptor readable again. It is fine
+    /// to ignore the [`Turn`].
     pub fn drain(&mut self) -> Turn<'_, H> {
-        self.channel.empty();
-        H::swap(&self.channel.state, WATCHING, AcqRel);
+        self.channel.reset(ARMED);
         Turn(self)
+    }
+
+    /// Empties the pipe, and keeps changes from writing to it until the [`Watch`] is dropped.
+    pub(crate) fn watch(&mut self) -> Watch<'_, H> {
+        self.channel.reset(WATCHING);
+        Watch(self)
     }
 
     /// Blocks until the descriptor is readable and drains it, for a thread with nothing else to
@@ -158,37 +172,54 @@ impl<H: Host> AsRef<H::Fd> for Channel<H> {
     }
 }
 
-/// A stretch in which the reader is awake, so that changes need no system call to reach it.
-///
-/// Drop it before waiting on the descriptor: until then the descriptor stays silent.
+/// Lets a reader that has just drained the descriptor check for further changes without waiting
+/// on it again.
 pub struct Turn<'a, H: Host = Os>(&'a mut WakeReader<H>);
 
 impl<H: Host> Turn<'_, H> {
-    /// Whether something may have changed since the drain, or since this last said so.
+    /// Whether something may have changed since the drain, or since this last said so. If it has,
+    /// this drains the descriptor again.
     pub fn changed(&mut self) -> bool {
-        let state = &self.0.channel.state;
-        H::load(state, Relaxed) == CHANGED && H::swap(state, WATCHING, AcqRel) == CHANGED
+        let changed = self.0.channel.has_changed();
+        if changed {
+            self.0.channel.reset(ARMED);
+        }
+        changed
     }
 
-    /// Like [`changed`](Self::changed), after spinning briefly for a change if that has been
-    /// paying off. A loop with jobs in flight saves a sleep and three system calls this way.
-    ///
-    /// While many very brief jobs are queued it also lets their completions gather, as taking each
-    /// as it comes would fight the worker for the lock. One spin window bounds the whole call.
+    /// Like [`changed`](Self::changed), but first spins briefly for a change, unless recent spins
+    /// found none. A loop with jobs in flight saves a sleep and three system calls this way.
     pub fn linger(&mut self) -> bool {
+        if H::swap(&self.0.channel.state, WATCHING, AcqRel) == CHANGED {
+            self.0.channel.reset(ARMED);
+            return true;
+        }
+        Watch(self.0).linger()
+    }
+}
+
+/// While this exists, changes cost no system call and do not make the descriptor readable. Dropping
+/// it publishes a wake for any change that it has not reported.
+pub(crate) struct Watch<'a, H: Host>(&'a mut WakeReader<H>);
+
+impl<H: Host> Watch<'_, H> {
+    /// Whether something may have changed since the watch began, or since this last said so.
+    pub(crate) fn changed(&mut self) -> bool {
+        let channel = &self.0.channel;
+        channel.has_changed() && H::swap(&channel.state, WATCHING, AcqRel) == CHANGED
+    }
+
+    /// Like [`changed`](Self::changed), after a spin if one is due.
+    pub(crate) fn linger(&mut self) -> bool {
         let WakeReader { channel, spinner } = &mut *self.0;
-        let changed = || H::load(&channel.state, Relaxed) == CHANGED;
-        let ripe = || changed() && H::load(&channel.more, Relaxed) == 0;
-        if !ripe() && spinner.is_due() {
-            spinner.spin::<H>(ripe, changed);
-            // The lead may have blocked. If it has not, its next claim renews the hint.
-            channel.expect_more(false);
+        if !channel.has_changed() && spinner.is_due() {
+            spinner.spin::<H>(|| channel.has_changed());
         }
         self.changed()
     }
 }
 
-impl<H: Host> Drop for Turn<'_, H> {
+impl<H: Host> Drop for Watch<'_, H> {
     fn drop(&mut self) {
         let channel = &self.0.channel;
         if H::swap(&channel.state, ARMED, AcqRel) == CHANGED {

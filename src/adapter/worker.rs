@@ -2,7 +2,7 @@
 
 use crate::contain::{contain, discard};
 use crate::host::Host;
-use crate::lifecycle::{JobContext, JobError, Lifecycle, Pace, ResourceError};
+use crate::lifecycle::{JobContext, JobError, Lifecycle, ResourceError};
 use crate::spin::Spinner;
 use std::sync::Arc;
 
@@ -16,17 +16,14 @@ pub(super) fn run<I: Send, O: Send, H: Host>(
     operation: Operation<I, O>,
     mut spinner: Spinner,
 ) {
-    let mut pace = Pace::new(spinner.window());
-    while let Some(job) = jobs.claim_blocking(&mut spinner, &mut pace) {
+    while let Some(job) = jobs.claim_blocking(&mut spinner) {
         let (mut input, mut completion) = job.begin();
         loop {
-            let began = pace.begin_job::<H>();
             let outcome = match contain(|| operation(input, &completion.context())) {
                 Some(result) => result.map_err(JobError::Resource),
                 None => Err(JobError::WorkerLost),
             };
-            pace.end_job::<H>(began);
-            match completion.finish_and_claim(outcome, &mut pace) {
+            match completion.finish_and_claim(outcome) {
                 Some(next) => input = next,
                 None => break,
             }

@@ -1,13 +1,14 @@
 //! The real operating system, through only the calls that Darwin has, so that Linux runs the path
 //! that a Mac runs.
 
-use super::{Errno, FdFlag, Host, ThreadOptions};
+use super::interface::{FdFlag, Host, ThreadOptions};
+use nix::errno::Errno;
 use nix::fcntl::{self, FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::thread::JoinHandleExt;
-use std::sync::atomic::{AtomicU8, Ordering};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicU8, AtomicU32, Ordering};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, TryLockError};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -29,7 +30,7 @@ impl Host for Os {
 
     #[inline]
     fn lock<T: Send>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-        mutex.lock().unwrap_or_else(PoisonError::into_inner)
+        try_lock(mutex).unwrap_or_else(|| lock_contended(mutex))
     }
 
     fn condvar() -> Condvar {
@@ -104,6 +105,12 @@ impl Host for Os {
         thread::yield_now();
     }
 
+    /// On Linux a yield lets the awaited thread run if it shares this core. On Darwin it would
+    /// lower the caller's priority for up to 10 ms.
+    fn spin_once() {
+        if cfg!(target_vendor = "apple") { std::hint::spin_loop() } else { thread::yield_now() }
+    }
+
     #[inline]
     fn now() -> Instant {
         Instant::now()
@@ -139,6 +146,49 @@ impl Host for Os {
         let ready = nix::poll::poll(&mut [PollFd::new(fd.as_fd(), PollFlags::POLLIN)], timeout)?;
         Ok(ready > 0)
     }
+
+    #[inline]
+    fn process_id() -> u32 {
+        match PROCESS_ID.load(Ordering::Relaxed) {
+            0 => cache_process_id(),
+            id => id,
+        }
+    }
+}
+
+#[inline]
+fn try_lock<T>(mutex: &Mutex<T>) -> Option<MutexGuard<'_, T>> {
+    match mutex.try_lock() {
+        Ok(guard) => Some(guard),
+        Err(TryLockError::Poisoned(error)) => Some(error.into_inner()),
+        Err(TryLockError::WouldBlock) => None,
+    }
+}
+
+/// Retries with exponential backoff before it sleeps. The pool holds its lock for far less time than
+/// a sleep takes, and std's mutex stops spinning as soon as one thread sleeps on it.
+#[cold]
+fn lock_contended<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    let guard = (2..10).find_map(|power| {
+        (0..1 << power).for_each(|_| std::hint::spin_loop());
+        try_lock(mutex)
+    });
+    guard.unwrap_or_else(|| mutex.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Saves a system call in each transition. Zero until first use.
+static PROCESS_ID: AtomicU32 = AtomicU32::new(0);
+
+#[cold]
+fn cache_process_id() -> u32 {
+    extern "C" fn refresh() {
+        PROCESS_ID.store(std::process::id(), Ordering::Relaxed);
+    }
+    // SAFETY: the handler only calls `getpid` and stores an atomic, as a forked child may.
+    if unsafe { libc::pthread_atfork(None, None, Some(refresh)) } == 0 {
+        refresh();
+    }
+    std::process::id()
 }
 
 #[cfg(target_vendor = "apple")]

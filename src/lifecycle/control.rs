@@ -5,7 +5,6 @@ use super::limits::{Limits, OpenError};
 use super::outcome::Leftover;
 use super::running::RunningJob;
 use super::shared::{Notify, Shared};
-use super::solo::Pace;
 use super::table::Phase;
 use crate::contain::discard;
 use crate::failpoint::Site;
@@ -56,12 +55,8 @@ impl<I: Send, O: Send, H: Host> Lifecycle<I, O, H> {
     }
 
     /// Waits for a job to claim. `None` means that there will never be another.
-    pub(crate) fn claim_blocking(
-        &self,
-        spinner: &mut Spinner,
-        pace: &mut Pace,
-    ) -> Option<RunningJob<I, O, H>> {
-        Some(RunningJob::new(&self.shared, self.shared.claim_blocking(spinner, pace)?))
+    pub(crate) fn claim_blocking(&self, spinner: &mut Spinner) -> Option<RunningJob<I, O, H>> {
+        Some(RunningJob::new(&self.shared, self.shared.claim_blocking(spinner)?))
     }
 
     /// Refuses new jobs from now on. Those already admitted run and can be taken. Never blocks.
@@ -79,7 +74,7 @@ impl<I: Send, O: Send, H: Host> Lifecycle<I, O, H> {
     pub(crate) fn halt(&self) {
         self.shared.transition(Site::Shutdown, |table| {
             table.advance(Phase::Halted);
-            self.shared.trip_all_tokens();
+            self.shared.set_all_tokens();
         });
     }
 
@@ -117,7 +112,7 @@ impl<I: Send, O: Send, H: Host> Iterator for Leftovers<I, O, H> {
     type Item = Leftover<I, O>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let handle = self.0.take()?;
+        let handle = self.0.take().filter(|handle| !handle.shared.is_forked())?;
         let leftover = handle.shared.transition(Site::Leftover, |table| table.leftover())?;
         self.0 = Some(handle);
         Some(leftover)

@@ -4,6 +4,7 @@ use super::identity::{CapacityEpoch, JobId, OwnerTag};
 use super::limits::Limits;
 use super::outcome::{Cancelled, Completion, IdError, Notice, Outcome, Refusal, Refused};
 use super::shared::Shared;
+use super::table::Audience;
 use crate::failpoint::Site;
 use crate::host::{Host, Os};
 use std::collections::VecDeque;
@@ -15,13 +16,13 @@ use std::time::Instant;
 /// What a job carries beside its input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 pub struct SubmitOptions {
-    /// From this moment a queued job expires and a running one has its token tripped (L9).
+    /// From this moment a queued job expires and a running one has its token set (L9).
     pub deadline: Option<Instant>,
     /// Comes back with the job's [`Notice`] or [`Completion`].
     pub owner: OwnerTag,
 }
 
-/// Submits, takes and cancels jobs from any thread. No method waits for a worker or for room.
+/// Submits, takes and cancels jobs from any thread. No method waits for a worker or a free slot.
 ///
 /// A job holds its slot until it is taken or cancelled, so do one or the other for each.
 pub struct Handle<I: Send, O: Send, H: Host = Os> {
@@ -36,9 +37,18 @@ impl<I: Send, O: Send, H: Host> Handle<I, O, H> {
 
     /// Queues a job with a deadline or a tag, or gives the input back.
     pub fn submit_with(&self, input: I, options: SubmitOptions) -> Result<JobId, Refused<I>> {
+        self.submit_for(Audience::Direct, input, options)
+    }
+
+    pub(crate) fn submit_for(
+        &self,
+        audience: Audience,
+        input: I,
+        options: SubmitOptions,
+    ) -> Result<JobId, Refused<I>> {
         self.shared.transition(Site::Submit, |table| match table.reserve() {
             Ok(id) => {
-                table.enqueue(id, input, Some(options.owner), options.deadline);
+                table.enqueue(id, input, Some((audience, options.owner)), options.deadline);
                 Ok(id)
             }
             Err(reason) => Err(Refused { input, reason }),
@@ -46,19 +56,20 @@ impl<I: Send, O: Send, H: Host> Handle<I, O, H> {
     }
 
     /// Queues inputs from the front of `inputs` in one transition, and appends their identities to
-    /// `ids`. On a refusal the rest stay in `inputs`. Allocates only if `ids` lacks the room.
+    /// `ids`. On a refusal the rest stay in `inputs`. Allocates only if `ids` is too small.
     pub fn submit_batch(
         &self,
         inputs: &mut VecDeque<I>,
         options: SubmitOptions,
         ids: &mut Vec<JobId>,
     ) -> Result<(), Refusal> {
+        let waiter = Some((Audience::Direct, options.owner));
         ids.reserve(inputs.len().min(self.limits().max_jobs));
         self.shared.transition(Site::Submit, |table| {
             while let Some(input) = inputs.pop_front() {
                 match table.reserve() {
                     Ok(id) => {
-                        table.enqueue(id, input, Some(options.owner), options.deadline);
+                        table.enqueue(id, input, waiter, options.deadline);
                         ids.push(id);
                     }
                     Err(reason) => {
@@ -76,8 +87,9 @@ impl<I: Send, O: Send, H: Host> Handle<I, O, H> {
         self.shared.transition(Site::Take, |table| table.take(id))
     }
 
-    /// Takes up to `most` completed jobs in one transition, whoever submitted them, and appends
-    /// them to `completions`. Allocates only if `completions` lacks the room.
+    /// Takes up to `most` completed jobs in one transition, and appends them to `completions`. Jobs
+    /// that a [stage](crate::stage) submitted are left to it. Allocates only if `completions` is
+    /// too small.
     pub fn take_batch(&self, most: usize, completions: &mut Vec<Completion<I, O>>) {
         completions.reserve(most.min(self.limits().max_jobs));
         self.shared.transition(Site::Take, |table| {
@@ -86,8 +98,25 @@ impl<I: Send, O: Send, H: Host> Handle<I, O, H> {
     }
 
     /// Names the oldest completed job that has not been named before, and leaves it to be taken.
+    /// Jobs that a [stage](crate::stage) submitted are left to it.
     pub fn next_notice(&self) -> Option<Notice> {
-        self.shared.transition(Site::Notice, |table| table.notice())
+        self.shared.transition(Site::Notice, |table| table.notice(Audience::Direct))
+    }
+
+    /// All that a stage's turn needs, in one transition: expires overdue jobs, and passes up to
+    /// `most` of the stage's notices to `record`, which runs under the lock. Gives their number, or
+    /// `None` if the service has shut down.
+    pub(crate) fn collect_for_stage(
+        &self,
+        most: usize,
+        record: impl FnMut(Notice),
+    ) -> Option<usize> {
+        self.shared.transition(Site::Notice, |table| {
+            table.expire(H::now);
+            let notices = std::iter::from_fn(|| table.notice(Audience::Stage));
+            let count = notices.take(most).map(record).count();
+            (!table.has_shut_down()).then_some(count)
+        })
     }
 
     /// Ends the caller's interest in a job, and gives back whatever there is to give (L8).
@@ -104,7 +133,7 @@ impl<I: Send, O: Send, H: Host> Handle<I, O, H> {
     /// Completes every overdue queued job as expired, and says how many there were. An event loop
     /// calls this at [`next_deadline`](Self::next_deadline), in case every worker is stuck.
     pub fn expire(&self) -> usize {
-        self.shared.transition(Site::Expire, |table| table.expire(H::now()))
+        self.shared.transition(Site::Expire, |table| table.expire(H::now))
     }
 
     /// The earliest deadline of a queued job. A submission that makes it earlier publishes a wake.
@@ -131,6 +160,11 @@ impl<I: Send, O: Send, H: Host> Handle<I, O, H> {
     /// The limits that the service was opened with.
     pub fn limits(&self) -> Limits {
         self.shared.limits
+    }
+
+    /// Whether the caller is a forked child, in which destructors must leave the service alone.
+    pub(crate) fn is_forked(&self) -> bool {
+        self.shared.is_forked()
     }
 }
 

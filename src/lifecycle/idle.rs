@@ -1,86 +1,84 @@
-//! Which idle worker to rouse after a transition.
+//! Which idle workers to wake after a transition.
 //!
-//! At most one worker is on its way to the queue at a time. When it claims a job, that transition
-//! asks again and rouses the next, so a burst costs the submitter one system call and still gets
-//! every worker going (L2).
+//! Each queued job needs a worker that is on its way: one that is spinning, or a sleeper that has
+//! been notified. A transition wakes at most one sleeper. The worker that then claims a job makes a
+//! transition of its own, so a burst of jobs reaches every worker (L2).
 
-use super::solo::LONGEST_TRIAL;
 use super::table::Demand;
-use std::time::Duration;
 
-/// The signal that a transition owes to the workers once it has let go of the lock.
+/// Spinners all take the lock for each new job, so more than a few would only contend for it.
+const MAX_SPINNERS: usize = 4;
+
+/// Who made a transition.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Rouse {
+pub(super) enum Caller {
+    /// Usually the event loop. It wakes a sleeper only if no other is waking, so that a burst of
+    /// submissions costs it one system call.
+    Client,
+    /// It wakes a sleeper even if another is waking. The kernel may have queued that one behind
+    /// this worker, while another core has nothing to do.
+    Worker,
+}
+
+/// The signals to send to idle workers once the lock has been released.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Wakeup {
     Nobody,
-    Spinner,
+    Spinners,
     OneSleeper,
+    /// The spinners and every sleeper, so that they exit.
     Everybody,
 }
 
-/// Whom queued work is worth disturbing.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Hurry {
-    /// If not, and its spin is a short one, it finds the work when that ends.
-    pub(super) spinner: bool,
-    /// If not, one of them is standing by and will wake by itself.
-    pub(super) sleepers: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-enum Spin {
-    #[default]
-    Nobody,
-    Short,
-    Long,
-    Called,
-}
-
-/// Lives under the lifecycle's lock.
+/// The workers that have no job. Lives under the lifecycle's lock.
 #[derive(Debug, Default)]
 pub(super) struct Idle {
+    spinners: usize,
+    /// The spinners have been told to stop since the last of them began.
+    interrupted: bool,
     /// Workers inside the condition variable's wait. Only they change the count.
     sleepers: usize,
-    /// A sleeper has been notified, and none has come out since.
-    waking: bool,
-    spin: Spin,
+    /// Sleepers that have been notified and have not left the wait. A spurious wakeup makes this
+    /// too low, which costs a needless notification. It is never too high.
+    waking: usize,
+    /// The workers have been told to exit. None spins or sleeps after that.
     dismissed: bool,
 }
 
 impl Idle {
+    /// Decides whom to wake for `demand`, and notes that the caller will do so.
     #[inline]
-    pub(super) fn rouse(&mut self, demand: Demand, hurry: Hurry) -> Rouse {
+    pub(super) fn wakeup_for(&mut self, demand: Demand, caller: Caller) -> Wakeup {
+        let may_wake =
+            self.sleepers > self.waking && (self.waking == 0 || caller == Caller::Worker);
         match demand {
-            Demand::Work
-                if self.spin == Spin::Long || (self.spin == Spin::Short && hurry.spinner) =>
-            {
-                self.spin = Spin::Called;
-                Rouse::Spinner
+            Demand::Work { .. } if self.spinners > 0 && !self.interrupted => {
+                self.interrupted = true;
+                Wakeup::Spinners
             }
-            Demand::Work if !hurry.sleepers => Rouse::Nobody,
-            Demand::Work if self.spin == Spin::Nobody && self.sleepers > 0 && !self.waking => {
-                self.waking = true;
-                Rouse::OneSleeper
+            Demand::Work { queued } if may_wake && queued > self.spinners + self.waking => {
+                self.waking += 1;
+                Wakeup::OneSleeper
             }
-            // A spinner gives up by itself, and nobody sleeps once the demand is to leave.
-            Demand::Leave if self.sleepers > 0 && !self.dismissed => {
+            Demand::Exit if !self.dismissed => {
                 self.dismissed = true;
-                Rouse::Everybody
+                Wakeup::Everybody
             }
-            _ => Rouse::Nobody,
+            _ => Wakeup::Nobody,
         }
     }
 
-    /// Whether the caller may spin. One worker at a time does.
-    pub(super) fn spin_is_free(&self) -> bool {
-        self.spin == Spin::Nobody
+    pub(super) fn may_spin(&self) -> bool {
+        self.spinners < MAX_SPINNERS
     }
 
-    pub(super) fn begin_spin(&mut self, window: Duration) {
-        self.spin = if window > LONGEST_TRIAL { Spin::Long } else { Spin::Short };
+    pub(super) fn begin_spin(&mut self) {
+        self.spinners += 1;
+        self.interrupted = false;
     }
 
     pub(super) fn end_spin(&mut self) {
-        self.spin = Spin::Nobody;
+        self.spinners -= 1;
     }
 
     pub(super) fn begin_sleep(&mut self) {
@@ -89,21 +87,6 @@ impl Idle {
 
     pub(super) fn end_sleep(&mut self) {
         self.sleepers -= 1;
-        self.waking = false;
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn work_never_waits_out_a_long_spin() {
-        let unhurried = Hurry { spinner: false, sleepers: false };
-        for (window, rouse) in [(LONGEST_TRIAL, Rouse::Nobody), (Duration::MAX, Rouse::Spinner)] {
-            let mut idle = Idle::default();
-            idle.begin_spin(window);
-            assert_eq!(idle.rouse(Demand::Work, unhurried), rouse);
-        }
+        self.waking = self.waking.saturating_sub(1);
     }
 }

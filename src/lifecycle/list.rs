@@ -44,31 +44,16 @@ pub(super) struct Node<T> {
 pub(super) struct Nodes<T>(Vec<Node<T>>);
 
 impl<T> Nodes<T> {
-    /// Fills `room`, which must be able to hold `count` nodes.
-    pub(super) fn new(mut room: Vec<Node<T>>, count: usize, value: impl Fn() -> T) -> Self {
-        room.resize_with(count, || Node { previous: Slot::NONE, next: Slot::NONE, value: value() });
-        Self(room)
-    }
-
-    /// Starts fetching a node that is likely to be wanted soon after `slot`. Another core wrote it
-    /// last, and following the links would meet each such miss in turn.
-    #[inline(always)]
-    fn prefetch_after(&self, slot: Slot) {
-        prefetch(self.0.as_ptr().wrapping_add(slot.index() + 4).addr());
+    /// Fills `storage`, which must be able to hold `count` nodes.
+    pub(super) fn new(mut storage: Vec<Node<T>>, count: usize, value: impl Fn() -> T) -> Self {
+        storage.resize_with(count, || Node {
+            previous: Slot::NONE,
+            next: Slot::NONE,
+            value: value(),
+        });
+        Self(storage)
     }
 }
-
-#[cfg(all(target_arch = "x86_64", not(miri)))]
-#[inline(always)]
-fn prefetch(address: usize) {
-    // SAFETY: a prefetch changes nothing that a program can see, and faults at no address.
-    unsafe {
-        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nomem, nostack, preserves_flags));
-    }
-}
-
-#[cfg(not(all(target_arch = "x86_64", not(miri))))]
-fn prefetch(_: usize) {}
 
 impl<T> Index<Slot> for Nodes<T> {
     type Output = T;
@@ -84,6 +69,7 @@ impl<T> IndexMut<Slot> for Nodes<T> {
     }
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct List {
     first: Slot,
     last: Slot,
@@ -114,7 +100,6 @@ impl List {
 
     /// Unlinks `slot`, which must be on this list.
     pub(super) fn remove<T>(&mut self, nodes: &mut Nodes<T>, slot: Slot) {
-        nodes.prefetch_after(slot);
         let Node { previous, next, .. } = nodes.0[slot.index()];
         match previous {
             Slot::NONE => self.first = next,

@@ -5,8 +5,8 @@
 //! | File | Job |
 //! |---|---|
 //! | `table` | The state machine, with no locking (L2, L7) |
-//! | `shared` | The one lock around it, and the signals that a transition owes (L13, A2, A4) |
-//! | `idle`, `solo` | Which worker is roused, and which may claim |
+//! | `shared` | The one lock around it, and the signals that follow a transition (L13, A2, A4) |
+//! | `idle` | Which idle worker to wake |
 //! | `handle`, `control`, `running` | What a waiter, an owner and a worker may do |
 //! | `retirement` | Cleanups, as jobs whose slots are reserved ahead (R) |
 
@@ -21,7 +21,6 @@ mod outcome;
 mod retirement;
 mod running;
 mod shared;
-mod solo;
 mod table;
 
 pub use control::{Leftovers, Lifecycle};
@@ -35,4 +34,4 @@ pub use outcome::{
 pub use retirement::{Owner, Permit, RetirementHandle};
 pub use running::{JobContext, RunningJob, RunningJobCompletion};
 pub use shared::Notify;
-pub(crate) use solo::Pace;
+pub(crate) use table::Audience;

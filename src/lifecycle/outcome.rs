@@ -30,7 +30,7 @@ impl<I> fmt::Debug for JobError<I> {
     }
 }
 
-/// A failure of the machinery around one job. Reporting it needs no memory.
+/// A job's failure to get memory. Reporting it needs no memory.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, thiserror::Error)]
 #[non_exhaustive]
 pub enum ResourceError {
@@ -116,7 +116,7 @@ pub enum Cancelled<I, O> {
     Completed(Outcome<I, O>),
 }
 
-/// Word that a job has completed. The outcome stays in its slot until it is taken.
+/// Says that a job has completed. The outcome stays in its slot until it is taken.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Notice<Id = JobId> {
     /// The job.

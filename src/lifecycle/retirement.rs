@@ -4,11 +4,12 @@
 //! queueing it cannot fail, and it never competes with a pool's jobs (R1).
 
 use super::control::Lifecycle;
+use super::handle::Handle;
 use super::identity::{CapacityEpoch, JobId, OwnerTag, RetirementId};
 use super::limits::Limits;
 use super::outcome::{CleanupPanicked, IdError, Notice, Refusal};
 use super::shared::Shared;
-use super::table::Phase;
+use super::table::{Audience, Phase};
 use crate::contain::discard;
 use crate::failpoint::Site;
 use crate::host::{Host, Os};
@@ -25,13 +26,13 @@ impl<R: Send, C: Send, H: Host> RetirementHandle<R, C, H> {
         Self(cleanups)
     }
 
-    /// Reserves room for one cleanup. Do this before making the resource.
+    /// Reserves a slot for one cleanup. Do this before making the resource.
     pub fn reserve(&self) -> Result<Permit<R, C, H>, Refusal> {
         let id = self.0.shared.transition(Site::Reserve, |table| table.reserve())?;
         Ok(Permit { shared: Arc::clone(&self.0.shared), id, unused: true })
     }
 
-    /// Takes the result of an explicit close and frees its room, or says that it has not ended yet.
+    /// Takes the result of an explicit close and frees its slot, or says that it has not ended yet.
     pub fn take_now(&self, id: RetirementId) -> Result<Poll<Result<C, CleanupPanicked>>, IdError> {
         Ok(self.0.take_now(id.0)?.map(|outcome| outcome.or(Err(CleanupPanicked))))
     }
@@ -42,6 +43,7 @@ impl<R: Send, C: Send, H: Host> RetirementHandle<R, C, H> {
     }
 
     /// Names the oldest finished close that has not been named before, and leaves it to be taken.
+    /// Closes that a [stage](crate::stage) began are left to it.
     pub fn next_notice(&self) -> Option<Notice<RetirementId>> {
         let Notice { id, owner } = self.0.next_notice()?;
         Some(Notice { id: RetirementId(id), owner })
@@ -52,7 +54,7 @@ impl<R: Send, C: Send, H: Host> RetirementHandle<R, C, H> {
         self.0.epoch()
     }
 
-    /// Whether room has been freed since `seen`, or [`IdError::Closed`] if none will be granted.
+    /// Whether a slot has been freed since `seen`, or [`IdError::Closed`] if none will be granted.
     pub fn epoch_moved(&self, seen: CapacityEpoch) -> Result<bool, IdError> {
         self.0.epoch_moved(seen)
     }
@@ -62,7 +64,7 @@ impl<R: Send, C: Send, H: Host> RetirementHandle<R, C, H> {
         self.0.has_shut_down()
     }
 
-    /// Whether this service holds the room for `owner`'s cleanup.
+    /// Whether this service holds the slot for `owner`'s cleanup.
     pub fn is_home_of(&self, owner: &Owner<R, C, H>) -> bool {
         Arc::ptr_eq(&self.0.shared, &owner.permit.shared)
     }
@@ -70,6 +72,11 @@ impl<R: Send, C: Send, H: Host> RetirementHandle<R, C, H> {
     /// The limits that the service was opened with.
     pub fn limits(&self) -> Limits {
         self.0.limits()
+    }
+
+    /// The cleanups, seen as ordinary jobs.
+    pub(crate) fn jobs(&self) -> &Handle<R, C, H> {
+        &self.0
     }
 
     /// Closes admission and detaches every waiter, unless permits or owners are held outside, in
@@ -97,7 +104,7 @@ impl<R: Send, C: Send, H: Host> RetirementHandle<R, C, H> {
     }
 }
 
-/// Room for one cleanup. Dropping it unused frees the room.
+/// A slot for one cleanup. Dropping it unused frees the slot.
 pub struct Permit<R: Send, C: Send, H: Host = Os> {
     shared: Arc<Shared<R, C, H>>,
     id: JobId,
@@ -105,7 +112,7 @@ pub struct Permit<R: Send, C: Send, H: Host = Os> {
 }
 
 impl<R: Send, C: Send, H: Host> Permit<R, C, H> {
-    /// Ties a resource to this room.
+    /// Ties a resource to this slot.
     pub fn own(self, resource: R) -> Owner<R, C, H> {
         Owner { resource: Some(resource), permit: self }
     }
@@ -113,7 +120,7 @@ impl<R: Send, C: Send, H: Host> Permit<R, C, H> {
 
 impl<R: Send, C: Send, H: Host> Drop for Permit<R, C, H> {
     fn drop(&mut self) {
-        if self.unused {
+        if self.unused && !self.shared.is_forked() {
             self.shared.transition(Site::Release, |table| table.release(self.id));
         }
     }
@@ -121,7 +128,7 @@ impl<R: Send, C: Send, H: Host> Drop for Permit<R, C, H> {
 
 /// A resource that will be cleaned up on a cleanup worker, even if the service's adapter is gone.
 ///
-/// Dropping it queues the cleanup, which cannot fail, allocate or wait for room (R1).
+/// Dropping it queues the cleanup, which cannot fail, allocate or block (R1).
 pub struct Owner<R: Send, C: Send, H: Host = Os> {
     /// Present until the cleanup is queued, which ends the owner.
     resource: Option<R>,
@@ -129,19 +136,23 @@ pub struct Owner<R: Send, C: Send, H: Host = Os> {
 }
 
 impl<R: Send, C: Send, H: Host> Owner<R, C, H> {
-    /// Queues the cleanup and waits for its result. The room stays taken until the identity is
+    /// Queues the cleanup and keeps its result. The slot stays taken until the identity is
     /// passed to [`RetirementHandle::take_now`] or [`RetirementHandle::detach`] (R3).
     pub fn close(self) -> RetirementId {
         self.close_with(OwnerTag::default())
     }
 
     /// Like [`close`](Self::close), with a tag that comes back in the notice.
-    pub fn close_with(mut self, owner: OwnerTag) -> RetirementId {
-        self.retire(Some(owner));
+    pub fn close_with(self, owner: OwnerTag) -> RetirementId {
+        self.close_for(Audience::Direct, owner)
+    }
+
+    pub(crate) fn close_for(mut self, audience: Audience, owner: OwnerTag) -> RetirementId {
+        self.retire(Some((audience, owner)));
         RetirementId(self.permit.id)
     }
 
-    fn retire(&mut self, waiter: Option<OwnerTag>) {
+    fn retire(&mut self, waiter: Option<(Audience, OwnerTag)>) {
         let Some(resource) = self.resource.take() else { return };
         let permit = &mut self.permit;
         permit.unused = false;
@@ -153,6 +164,10 @@ impl<R: Send, C: Send, H: Host> Owner<R, C, H> {
 
 impl<R: Send, C: Send, H: Host> Drop for Owner<R, C, H> {
     fn drop(&mut self) {
+        if self.permit.shared.is_forked() {
+            // The resource is the parent's, which will clean it up.
+            std::mem::forget(self.resource.take());
+        }
         self.retire(None);
     }
 }

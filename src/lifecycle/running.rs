@@ -1,9 +1,9 @@
-//! A claimed job. Letting go of it in any way is a transition, so no second call is owed (L5, L6).
+//! A claimed job. Dropping it ends the job, so its holder cannot forget to (L5, L6).
 
+use super::idle::Caller;
 use super::outcome::{JobError, Outcome, ResourceError};
-use super::shared::{Locked, Shared, Tokens};
-use super::solo::Pace;
-use super::table::Ticket;
+use super::shared::{Shared, Tokens};
+use super::table::{Claim, Table};
 use crate::contain::discard;
 use crate::failpoint::Site;
 use crate::host::{Host, Os};
@@ -21,8 +21,9 @@ pub struct RunningJob<I: Send, O: Send, H: Host = Os> {
 }
 
 impl<I: Send, O: Send, H: Host> RunningJob<I, O, H> {
-    pub(super) fn new(shared: &Arc<Shared<I, O, H>>, (ticket, input): (Ticket, I)) -> Self {
-        let completion = RunningJobCompletion { shared: Arc::clone(shared), ticket, owed: true };
+    pub(super) fn new(shared: &Arc<Shared<I, O, H>>, (claim, input): (Claim, I)) -> Self {
+        let completion =
+            RunningJobCompletion { shared: Arc::clone(shared), claim, unfinished: true };
         Self { input, completion }
     }
 
@@ -32,17 +33,17 @@ impl<I: Send, O: Send, H: Host> RunningJob<I, O, H> {
     }
 }
 
-/// The duty to end a running job. Dropping it ends the job with [`JobError::WorkerLost`].
+/// The guard that ends a running job. Dropping it ends the job with [`JobError::WorkerLost`].
 pub struct RunningJobCompletion<I: Send, O: Send, H: Host = Os> {
     shared: Arc<Shared<I, O, H>>,
-    ticket: Ticket,
-    owed: bool,
+    claim: Claim,
+    unfinished: bool,
 }
 
 impl<I: Send, O: Send, H: Host> RunningJobCompletion<I, O, H> {
     /// What the operation may know of its job.
     pub fn context(&self) -> JobContext<'_> {
-        JobContext { tokens: &*self.shared, ticket: self.ticket }
+        JobContext { tokens: &*self.shared, claim: self.claim }
     }
 
     /// Ends the job. If nobody waits for it, the output is destroyed here, and a panic in its
@@ -52,46 +53,34 @@ impl<I: Send, O: Send, H: Host> RunningJobCompletion<I, O, H> {
     }
 
     /// Ends the job and claims the next under the same lock, which is how a busy worker proceeds.
-    /// The guard then stands for that job. With no next job it is spent.
-    #[inline(always)]
-    pub(crate) fn finish_and_claim(
-        &mut self,
-        outcome: Outcome<I, O>,
-        pace: &mut Pace,
-    ) -> Option<I> {
-        let claim = self.finish(
-            outcome,
-            #[inline(always)]
-            |locked| locked.claim(pace, H::now),
-        );
-        self.shared.hint(pace);
-        let (ticket, input) = claim?;
-        (self.ticket, self.owed) = (ticket, true);
+    /// The guard then belongs to that job. If there is none, dropping the guard does nothing.
+    pub(crate) fn finish_and_claim(&mut self, outcome: Outcome<I, O>) -> Option<I> {
+        let (claim, input) = self.finish(outcome, |table| table.claim(H::now))?;
+        (self.claim, self.unfinished) = (claim, true);
         Some(input)
     }
 
     /// Ends the job, and runs `then` in the last transition that this takes.
-    #[inline(always)]
     fn finish<R>(
         &mut self,
         outcome: Outcome<I, O>,
-        mut then: impl FnMut(&mut Locked<I, O>) -> R,
+        mut then: impl FnMut(&mut Table<I, O>) -> R,
     ) -> R {
-        self.owed = false;
-        let (shared, id) = (&*self.shared, self.ticket.id);
-        let finished = shared.worker_transition(Site::Finish, |locked| {
-            match locked.table.finish(id, outcome) {
-                None => Ok(then(locked)),
+        self.unfinished = false;
+        let (shared, id) = (&*self.shared, self.claim.id);
+        let finished = shared.transition_by(Caller::Worker, Site::Finish, |table| {
+            match table.finish(id, outcome) {
+                None => Ok(then(table)),
                 Some(unwanted) => Err(unwanted),
             }
         });
         finished.unwrap_or_else(|unwanted| {
-            // The slot pays for the output, so it stays taken until the output is gone (L8).
+            // `max_jobs` bounds live outputs, so the slot stays taken until this is gone (L8).
             discard(unwanted);
-            shared.worker_transition(Site::Reclaim, |locked| {
+            shared.transition_by(Caller::Worker, Site::Reclaim, |table| {
                 shared.set_token(id, false);
-                locked.table.reclaim(id.slot);
-                then(locked)
+                table.reclaim(id.slot);
+                then(table)
             })
         })
     }
@@ -99,7 +88,7 @@ impl<I: Send, O: Send, H: Host> RunningJobCompletion<I, O, H> {
 
 impl<I: Send, O: Send, H: Host> Drop for RunningJobCompletion<I, O, H> {
     fn drop(&mut self) {
-        if self.owed {
+        if self.unfinished && !self.shared.is_forked() {
             self.finish(Err(JobError::WorkerLost), |_| ());
         }
     }
@@ -108,36 +97,36 @@ impl<I: Send, O: Send, H: Host> Drop for RunningJobCompletion<I, O, H> {
 /// An operation's view of its job: the cancellation token and the deadline.
 pub struct JobContext<'a> {
     tokens: &'a dyn Tokens,
-    ticket: Ticket,
+    claim: Claim,
 }
 
 impl JobContext<'_> {
     /// Whether the job was cancelled, its deadline has passed or the pool has shut down. Takes no
     /// lock. A long operation should ask now and then, and return early.
     pub fn is_cancelled(&self) -> bool {
-        self.tokens.is_tripped(self.ticket)
+        self.tokens.is_cancelled(self.claim)
     }
 
     /// The job's deadline, to pass on to a blocking call as its timeout.
     pub fn deadline(&self) -> Option<Instant> {
-        self.ticket.deadline
+        self.claim.deadline
     }
 }
 
 impl<I: Send, O: Send, H: Host> fmt::Debug for RunningJob<I, O, H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("RunningJob").field(&self.completion.ticket.id).finish()
+        f.debug_tuple("RunningJob").field(&self.completion.claim.id).finish()
     }
 }
 
 impl<I: Send, O: Send, H: Host> fmt::Debug for RunningJobCompletion<I, O, H> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("RunningJobCompletion").field(&self.ticket.id).finish()
+        f.debug_tuple("RunningJobCompletion").field(&self.claim.id).finish()
     }
 }
 
 impl fmt::Debug for JobContext<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("JobContext").field(&self.ticket.id).finish()
+        f.debug_tuple("JobContext").field(&self.claim.id).finish()
     }
 }

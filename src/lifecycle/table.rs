@@ -8,8 +8,6 @@
 //! ```
 //!
 //! Every method runs under the lock, so values only move in and out; none is destroyed (L13).
-//! Those that move a value are always inlined, since copying it through each call costs more than
-//! the transition does.
 
 use super::deadlines::Deadlines;
 use super::identity::{CapacityEpoch, JobId, OwnerTag, ServiceTag};
@@ -33,7 +31,7 @@ enum State<I, O> {
     /// On `queue`.
     Queued(I),
     Running,
-    /// On `unnoticed`, and on `noticed` once its notice has been taken.
+    /// On `unnoticed`, and then on `noticed` once its notice has been taken.
     Completed {
         outcome: Outcome<I, O>,
         noticed: bool,
@@ -48,8 +46,19 @@ struct Entry<I, O> {
     state: State<I, O>,
     sequence: u64,
     owner: OwnerTag,
+    audience: Audience,
     /// Nobody will take the outcome.
     abandoned: bool,
+}
+
+/// Who is told that a job has completed. Each audience has its own lists of completed jobs, so
+/// neither can take the other's notices.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Audience {
+    /// Whoever calls `next_notice` or `take_batch`.
+    Direct,
+    /// The event loop that the service is attached to.
+    Stage,
 }
 
 /// How far a service has gone towards its end. It never goes back.
@@ -68,14 +77,17 @@ pub(super) enum Phase {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Demand {
     Nothing,
-    Work,
+    /// Another job may start, and this many are queued.
+    Work {
+        queued: usize,
+    },
     /// There will never be work again.
-    Leave,
+    Exit,
 }
 
-/// The right to end one running job.
+/// What a worker keeps of the job that it is running.
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Ticket {
+pub(super) struct Claim {
     pub(super) id: JobId,
     pub(super) deadline: Option<Instant>,
 }
@@ -85,16 +97,18 @@ pub(super) struct Table<I, O> {
     free: List,
     unused: Slots,
     queue: List,
-    unnoticed: List,
-    noticed: List,
+    /// Indexed by [`Audience`].
+    unnoticed: [List; 2],
+    noticed: [List; 2],
     deadlines: Deadlines,
     service: ServiceTag,
     limits: Limits,
     phase: Phase,
     issued: u64,
+    last_identity: u64,
     freed: u64,
     reserved: usize,
-    queued: u64,
+    queued: usize,
     running: usize,
     /// Something that a waiter can see has changed, and no wake has been published for it (A4).
     changed: bool,
@@ -103,12 +117,14 @@ pub(super) struct Table<I, O> {
 impl<I, O> Table<I, O> {
     pub(super) fn new<H: Host>(limits: Limits) -> Result<Self, OpenError> {
         limits.check()?;
-        let room = allocate::<H, _>(Site::AllocEntries, limits.max_jobs)
+        let uptime = H::uptime();
+        let storage = allocate::<H, _>(Site::AllocEntries, limits.max_jobs)
             .or(Err(OpenError::OutOfMemory))?;
-        let entries = Nodes::new(room, limits.max_jobs, || Entry {
+        let entries = Nodes::new(storage, limits.max_jobs, || Entry {
             state: State::Free,
             sequence: 0,
             owner: OwnerTag::default(),
+            audience: Audience::Direct,
             abandoned: false,
         });
         Ok(Self {
@@ -116,14 +132,15 @@ impl<I, O> Table<I, O> {
             free: List::EMPTY,
             unused: Slot::all(limits.max_jobs),
             queue: List::EMPTY,
-            unnoticed: List::EMPTY,
-            noticed: List::EMPTY,
+            unnoticed: [List::EMPTY; 2],
+            noticed: [List::EMPTY; 2],
             deadlines: Deadlines::new::<H>(limits.max_jobs)?,
             service: ServiceTag::fresh().ok_or(OpenError::Exhausted)?,
             limits,
             phase: Phase::Open,
-            issued: 0,
-            freed: 0,
+            issued: uptime,
+            last_identity: uptime.saturating_add(limits.identities),
+            freed: uptime,
             reserved: 0,
             queued: 0,
             running: 0,
@@ -132,16 +149,14 @@ impl<I, O> Table<I, O> {
     }
 
     /// Free → Reserved.
-    #[inline(always)]
     pub(super) fn reserve(&mut self) -> Result<JobId, Refusal> {
         if self.phase != Phase::Open {
             return Err(Refusal::Closed);
         }
-        if self.issued == self.limits.identities {
+        if self.issued == self.last_identity {
             return Err(Refusal::Exhausted);
         }
-        // Oldest first keeps neighbouring jobs in neighbouring slots, which the CPU can prefetch.
-        // Unused slots come last, so the memory in play follows the load and not `max_jobs`.
+        // Unused slots come last, so the memory in use follows the load and not `max_jobs`.
         let recycled = self.free.first().inspect(|&slot| self.free.remove(&mut self.entries, slot));
         let slot =
             recycled.or_else(|| self.unused.next()).ok_or(Refusal::Saturated(self.epoch()))?;
@@ -159,18 +174,18 @@ impl<I, O> Table<I, O> {
     }
 
     /// Reserved → Queued. With no `waiter`, the job is abandoned from the start.
-    #[inline(always)]
     pub(super) fn enqueue(
         &mut self,
         id: JobId,
         input: I,
-        waiter: Option<OwnerTag>,
+        waiter: Option<(Audience, OwnerTag)>,
         deadline: Option<Instant>,
     ) {
         self.reserved -= 1;
         let entry = &mut self.entries[id.slot];
         entry.state = State::Queued(input);
-        (entry.owner, entry.abandoned) = (waiter.unwrap_or_default(), waiter.is_none());
+        entry.abandoned = waiter.is_none();
+        (entry.audience, entry.owner) = waiter.unwrap_or((Audience::Direct, OwnerTag::default()));
         self.queue.push(&mut self.entries, id.slot);
         self.queued += 1;
         if let Some(deadline) = deadline {
@@ -181,23 +196,20 @@ impl<I, O> Table<I, O> {
     }
 
     /// Queued → Running, for the oldest job that is not overdue.
-    #[inline(always)]
-    pub(super) fn claim(&mut self, clock: impl FnOnce() -> Instant) -> Option<(Ticket, I)> {
-        if self.next_deadline().is_some() {
-            self.expire(clock());
-        }
-        let slot = self.queue.first().filter(|_| self.demand() == Demand::Work)?;
+    pub(super) fn claim(&mut self, clock: impl FnOnce() -> Instant) -> Option<(Claim, I)> {
+        self.expire(clock);
+        let slot = self.queue.first().filter(|_| matches!(self.demand(), Demand::Work { .. }))?;
         let (input, deadline) = self.dequeue(slot, State::Running);
         self.running += 1;
-        Some((Ticket { id: self.id_at(slot), deadline }, input))
+        Some((Claim { id: self.id_at(slot), deadline }, input))
     }
 
-    /// Queued → Completed, for every job whose deadline is not after `now`.
-    pub(super) fn expire(&mut self, now: Instant) -> usize {
+    /// Queued → Completed, for every job whose deadline has passed.
+    pub(super) fn expire(&mut self, clock: impl FnOnce() -> Instant) -> usize {
+        let Some(now) = self.next_deadline().map(|_| clock()) else { return 0 };
         let mut expired = 0;
         while let Some((deadline, slot)) = self.deadlines.earliest()
             && deadline <= now
-            && !self.is_halted()
         {
             let (input, _) = self.dequeue(slot, State::Claiming);
             self.complete(slot, Err(JobError::Expired(input)));
@@ -208,7 +220,6 @@ impl<I, O> Table<I, O> {
 
     /// Running → Completed. If nobody waits, Running → Reclaiming: the caller gets the outcome
     /// back, destroys it, and then calls [`Self::reclaim`].
-    #[inline(always)]
     pub(super) fn finish(&mut self, id: JobId, outcome: Outcome<I, O>) -> Option<Outcome<I, O>> {
         self.running -= 1;
         let entry = &mut self.entries[id.slot];
@@ -221,7 +232,6 @@ impl<I, O> Table<I, O> {
     }
 
     /// Reclaiming → Free, which advances the epoch (L4).
-    #[inline(always)]
     pub(super) fn reclaim(&mut self, slot: Slot) {
         self.entries[slot].state = State::Free;
         self.free.push(&mut self.entries, slot);
@@ -237,19 +247,18 @@ impl<I, O> Table<I, O> {
         })
     }
 
-    /// Completed → Free, for any job that has completed.
-    #[inline(always)]
+    /// Completed → Free, for any completed job that was submitted directly.
     pub(super) fn take_any(&mut self) -> Option<Completion<I, O>> {
-        let slot = self.any_completed().filter(|_| !self.has_shut_down())?;
+        let slot = self.any_completed(Audience::Direct).filter(|_| !self.has_shut_down())?;
         let (id, owner) = (self.id_at(slot), self.entries[slot].owner);
         Some(Completion { id, owner, outcome: self.consume(slot) })
     }
 
-    /// The oldest completion that has had no notice.
-    pub(super) fn notice(&mut self) -> Option<Notice> {
-        let slot = self.unnoticed.first().filter(|_| !self.has_shut_down())?;
-        self.unnoticed.remove(&mut self.entries, slot);
-        self.noticed.push(&mut self.entries, slot);
+    /// The oldest of the audience's completed jobs that has had no notice.
+    pub(super) fn notice(&mut self, audience: Audience) -> Option<Notice> {
+        let slot = self.unnoticed[audience as usize].first().filter(|_| !self.has_shut_down())?;
+        self.unnoticed[audience as usize].remove(&mut self.entries, slot);
+        self.noticed[audience as usize].push(&mut self.entries, slot);
         if let State::Completed { noticed, .. } = &mut self.entries[slot].state {
             *noticed = true;
         }
@@ -279,38 +288,24 @@ impl<I, O> Table<I, O> {
         self.phase = self.phase.max(phase);
     }
 
-    /// Frees one slot whose value has no other way out any more (L12).
+    /// Frees one slot whose value can no longer be run or taken (L12).
     pub(super) fn leftover(&mut self) -> Option<Leftover<I, O>> {
         if let Some(slot) = self.queue.first().filter(|_| self.is_halted()) {
             return Some(Leftover::Unstarted(self.id_at(slot), self.withdraw(slot)));
         }
-        let slot = self.any_completed()?;
+        let slot = self.any_completed(Audience::Direct).or(self.any_completed(Audience::Stage))?;
         Some(Leftover::Unread(self.id_at(slot), self.consume(slot)))
     }
 
     pub(super) fn demand(&self) -> Demand {
         match self.queue.first() {
-            _ if self.is_halted() => Demand::Leave,
-            Some(_) if self.running < self.limits.max_workers => Demand::Work,
-            None if self.phase != Phase::Open && self.reserved == 0 => Demand::Leave,
+            _ if self.is_halted() => Demand::Exit,
+            Some(_) if self.running < self.limits.max_workers => {
+                Demand::Work { queued: self.queued }
+            }
+            None if self.phase != Phase::Open && self.reserved == 0 => Demand::Exit,
             _ => Demand::Nothing,
         }
-    }
-
-    /// Whether jobs are waiting to run, even if no more may run just now.
-    pub(super) fn has_queue(&self) -> bool {
-        self.queue.first().is_some() && !self.is_halted()
-    }
-
-    /// Whether more than eight jobs are queued, or more than an eighth of all. A reader who comes
-    /// when that is no longer so can refill the queue before it runs dry.
-    pub(super) fn has_backlog(&self) -> bool {
-        self.queued > 8.min((self.issued - self.freed) / 8)
-    }
-
-    /// Whether a waiter has been told of a completion and has yet to take it.
-    pub(super) fn is_being_read(&self) -> bool {
-        self.noticed.first().is_some()
     }
 
     pub(super) fn epoch(&self) -> CapacityEpoch {
@@ -341,12 +336,12 @@ impl<I, O> Table<I, O> {
         self.reserved
     }
 
-    /// Whether a wake is owed.
-    pub(super) fn owes_wake(&self) -> bool {
+    /// Whether a wake must be published.
+    pub(super) fn needs_wake(&self) -> bool {
         self.changed
     }
 
-    /// Whether a wake is owed, which the caller then takes upon itself.
+    /// Whether a wake must be published, which is then up to the caller.
     pub(super) fn take_wake(&mut self) -> bool {
         mem::take(&mut self.changed)
     }
@@ -377,12 +372,11 @@ impl<I, O> Table<I, O> {
         Ok(&entry.state)
     }
 
-    fn any_completed(&self) -> Option<Slot> {
-        self.noticed.first().or(self.unnoticed.first())
+    fn any_completed(&self, audience: Audience) -> Option<Slot> {
+        self.noticed[audience as usize].first().or(self.unnoticed[audience as usize].first())
     }
 
     /// Queued → `next`.
-    #[inline(always)]
     fn dequeue(&mut self, slot: Slot, next: State<I, O>) -> (I, Option<Instant>) {
         let State::Queued(input) = mem::replace(&mut self.entries[slot].state, next) else {
             unreachable!("only queued jobs are on the queue");
@@ -399,22 +393,20 @@ impl<I, O> Table<I, O> {
         input
     }
 
-    #[inline(always)]
     fn complete(&mut self, slot: Slot, outcome: Outcome<I, O>) {
         self.entries[slot].state = State::Completed { outcome, noticed: false };
-        self.unnoticed.push(&mut self.entries, slot);
+        self.unnoticed[self.entries[slot].audience as usize].push(&mut self.entries, slot);
         self.changed = true;
     }
 
     /// Completed → Claiming → Reclaiming → Free.
-    #[inline(always)]
     fn consume(&mut self, slot: Slot) -> Outcome<I, O> {
         let state = mem::replace(&mut self.entries[slot].state, State::Claiming);
         let State::Completed { outcome, noticed } = state else {
             unreachable!("only completed jobs are consumed");
         };
-        let list = if noticed { &mut self.noticed } else { &mut self.unnoticed };
-        list.remove(&mut self.entries, slot);
+        let lists = if noticed { &mut self.noticed } else { &mut self.unnoticed };
+        lists[self.entries[slot].audience as usize].remove(&mut self.entries, slot);
         self.reclaim(slot);
         outcome
     }

@@ -1,7 +1,7 @@
 //! The event loop's end of a service: turns, the drain and the release (S2, S5, S7).
 
-use super::board::Phase;
 use super::notice::{Delivery, Notice};
+use super::registry::{Phase, Released};
 use super::router::Router;
 use crate::adapter::WakeReader;
 use crate::host::{Host, Os};
@@ -11,18 +11,6 @@ use std::os::fd::{AsFd, AsRawFd, BorrowedFd, RawFd};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
-
-/// The pool's answer to a release. By the time that it exists, the pool has acknowledged the
-/// cancellation of every job, and nothing more will be routed to the stage.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-#[non_exhaustive]
-pub struct Released {
-    /// How many waiters were cut off. Zero after a drain that finished in time.
-    pub cancelled: usize,
-    /// How many of their jobs a worker was running. Each has had its token tripped, and keeps its
-    /// slot until it returns.
-    pub still_running: usize,
-}
 
 /// Joins one service to one event loop, whose reactor sees only a readable descriptor.
 ///
@@ -40,7 +28,7 @@ impl<H: Host> Attachment<H> {
     /// The quota of a new attachment.
     pub const DEFAULT_QUOTA: NonZeroUsize = NonZeroUsize::new(64).unwrap();
 
-    /// Sets how many notices one turn routes, and how many futures it calls for freed slots.
+    /// Sets how many notices one turn routes, and how many futures it wakes for freed slots.
     pub fn set_quota(&mut self, quota: NonZeroUsize) {
         self.quota = quota;
     }
@@ -49,14 +37,14 @@ impl<H: Host> Attachment<H> {
     /// number it gives. Futures are woken; an actor's notice is offered to `deliver`, which may use
     /// the stage's handles. It never blocks, and calling it for no reason does no harm.
     pub fn turn(&mut self, deliver: impl FnMut(Notice) -> Delivery) -> usize {
-        let _awake = self.wakes.drain();
+        let _watch = self.wakes.watch();
         self.router.turn(self.quota.get(), deliver)
     }
 
     /// How long the loop may wait for the descriptor: zero if a turn is due now, and `None` for as
     /// long as it likes. Ask last thing before waiting, since using a handle can shorten it.
     pub fn timeout(&self) -> Option<Duration> {
-        if self.router.with(|board| board.is_due()) {
+        if self.router.with(|registry| registry.is_due()) {
             return Some(Duration::ZERO);
         }
         Some(self.router.next_deadline()?.saturating_duration_since(H::now()))
@@ -73,8 +61,8 @@ impl<H: Host> Attachment<H> {
     /// [`JobOwner`](super::JobOwner) and no job is left or `deadline` has passed. Then a turn
     /// releases the stage. A second call can only bring the deadline forward.
     pub fn begin_drain(&mut self, deadline: Instant) {
-        self.router.with(|board| match &mut board.phase {
-            Phase::Attached => board.phase = Phase::Draining { deadline },
+        self.router.with(|registry| match &mut registry.phase {
+            Phase::Attached => registry.phase = Phase::Draining { deadline },
             Phase::Draining { deadline: earlier } => *earlier = deadline.min(*earlier),
             Phase::Released(_) => {}
         });

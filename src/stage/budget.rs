@@ -43,7 +43,7 @@ impl<I> InputLimit<I> {
     }
 }
 
-/// An empty buffer with room for exactly `bytes`.
+/// An empty buffer with a capacity of exactly `bytes`.
 pub(super) fn allocate_bytes<H: Host>(site: Site, bytes: usize) -> Result<Vec<u8>, ResourceError> {
     if bytes == 0 {
         return Ok(Vec::new());
@@ -96,7 +96,7 @@ impl Meter<'_> {
         Ok(Charge { left: &self.scratch_left, bytes })
     }
 
-    /// An empty buffer for the output, with room for exactly `bytes`. A job's buffers add up.
+    /// An empty buffer for the output, with a capacity of exactly `bytes`. A job's buffers add up.
     pub fn output(&self, bytes: usize) -> Result<Vec<u8>, ResourceError> {
         let left = self.output_left.get().checked_sub(bytes);
         let left = left.ok_or(ResourceError::OutputOverBudget)?;

@@ -1,21 +1,39 @@
 //! A blocking call as a future (S6).
 
+use super::budget::InputLimit;
 use super::error::{CallError, Reason};
-use super::handle::{Jobs, StageHandle};
-use super::waiting::{Waiting, WhenFull};
+use super::registration::{Registration, WhenFull};
+use super::router::Scope;
 use crate::failpoint::{Site, attempt};
 use crate::host::{Errno, Host, Os};
-use crate::lifecycle::{ResourceError, SubmitOptions};
+use crate::lifecycle::{Audience, Handle, JobId, Refused, ResourceError, SubmitOptions};
 use std::fmt;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
 
+/// An attached pool with its input and output types, which the router does not know.
+pub(super) struct Jobs<I: Send, O: Send, H: Host> {
+    pub(super) handle: Handle<I, O, H>,
+    pub(super) input_limit: InputLimit<I>,
+}
+
+impl<I: Send, O: Send, H: Host> Jobs<I, O, H> {
+    pub(super) fn submit(&self, input: I, options: SubmitOptions) -> Result<JobId, Refused<I>> {
+        self.handle.submit_for(Audience::Stage, input, options)
+    }
+
+    pub(super) fn take(&self, id: JobId) -> Poll<Result<O, CallError<I>>> {
+        let outcome = self.handle.take_now(id).map_err(Reason::from)?;
+        outcome.map_err(CallError::from)
+    }
+}
+
 /// One job, from admission to its output. Dropping it cancels the job.
 #[must_use = "a call is submitted when it is first polled"]
 pub struct Call<I: Send, O: Send, H: Host = Os> {
-    waiting: Waiting<H>,
+    registration: Registration<H>,
     jobs: Rc<Jobs<I, O, H>>,
     /// Present until the job is admitted.
     input: Option<I>,
@@ -24,10 +42,10 @@ pub struct Call<I: Send, O: Send, H: Host = Os> {
 }
 
 impl<I: Send, O: Send, H: Host> Call<I, O, H> {
-    pub(super) fn new(stage: &StageHandle<I, O, H>, input: I) -> Self {
+    pub(super) fn new(scope: Scope<H>, jobs: Rc<Jobs<I, O, H>>, input: I) -> Self {
         Self {
-            waiting: Waiting::new(stage.scope.clone()),
-            jobs: Rc::clone(&stage.jobs),
+            registration: Registration::new(scope),
+            jobs,
             input: Some(input),
             deadline: None,
             when_full: WhenFull::Wait,
@@ -35,7 +53,7 @@ impl<I: Send, O: Send, H: Host> Call<I, O, H> {
     }
 
     /// Ends the call with [`Reason::Expired`] if it has not begun by `deadline`, whether it is
-    /// waiting for room or queued. Once it runs, the deadline only trips its token: to stop waiting
+    /// waiting for a slot or queued. Once it runs, the deadline only sets its token: to stop waiting
     /// for a call that ignores that, drop the future. Set this before the first poll.
     pub fn deadline(mut self, deadline: Instant) -> Self {
         self.deadline = Some(deadline);
@@ -50,12 +68,12 @@ impl<I: Send, O: Send, H: Host> Call<I, O, H> {
     }
 
     fn poll_admission(&mut self, context: &Context<'_>) -> Poll<Result<(), Reason>> {
-        let Self { waiting, jobs, input, deadline, when_full } = self;
+        let Self { registration, jobs, input, deadline, when_full } = self;
         let Some(unsent) = input else { return Poll::Ready(Ok(())) };
-        jobs.input_limit.check(unsent).inspect_err(|_| waiting.leave())?;
-        waiting.poll_admission(context, *when_full, *deadline, |owner| {
+        jobs.input_limit.check(unsent).inspect_err(|_| registration.leave())?;
+        registration.poll_admission(context, *when_full, *deadline, |owner| {
             let unsent = input.take().expect("the input was there a moment ago");
-            match jobs.handle.submit_with(unsent, SubmitOptions { deadline: *deadline, owner }) {
+            match jobs.submit(unsent, SubmitOptions { deadline: *deadline, owner }) {
                 Ok(id) => Ok(((), Some(id))),
                 Err(refused) => {
                     *input = Some(refused.input);
@@ -72,14 +90,14 @@ impl<I: Send, B: AsRef<[u8]> + Send, E: Send, H: Host> Call<I, Result<B, E>, H> 
     /// Copies the bytes to the start of `buffer`, and gives their number.
     pub async fn copy_to(self, buffer: &mut [u8]) -> Result<Result<usize, E>, CallError<I>> {
         self.hand_over(|bytes| {
-            let room = buffer.get_mut(..bytes.len()).ok_or(ResourceError::BufferTooSmall)?;
-            room.copy_from_slice(bytes);
+            let start = buffer.get_mut(..bytes.len()).ok_or(ResourceError::BufferTooSmall)?;
+            start.copy_from_slice(bytes);
             Ok(())
         })
         .await
     }
 
-    /// Appends the bytes to `buffer`, and gives their number. If the buffer lacks the room it grows
+    /// Appends the bytes to `buffer`, and gives their number. If the buffer is too small it grows
     /// by exactly what is missing, and a failure to grow is an error.
     pub async fn append_to(self, buffer: &mut Vec<u8>) -> Result<Result<usize, E>, CallError<I>> {
         self.hand_over(|bytes| {
@@ -116,7 +134,7 @@ impl<I: Send, O: Send, H: Host> Future for Call<I, O, H> {
         if let Err(reason) = ready!(self.poll_admission(context)) {
             return Poll::Ready(Err(CallError { reason, input: self.input.take() }));
         }
-        let id = ready!(self.waiting.poll_notice(context))?;
+        let id = ready!(self.registration.poll_notice(context))?;
         self.jobs.take(id)
     }
 }

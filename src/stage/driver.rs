@@ -1,7 +1,8 @@
 //! Takes an attachment's turns on any executor that can watch a descriptor and a clock.
 
-use super::attachment::{Attachment, Released};
+use super::attachment::Attachment;
 use super::notice::Delivery;
+use super::registry::Released;
 use super::router::Router;
 use crate::host::{Host, Os};
 use std::future::{pending, poll_fn};
@@ -72,7 +73,7 @@ impl<R: Reactor, H: Host> Driver<R, H> {
         let Attachment { router, wakes, quota } = &mut self.attachment;
         loop {
             // While this is held, the tasks that run between turns cause no wake writes.
-            let mut awake = wakes.drain();
+            let mut watch = wakes.watch();
             loop {
                 router.turn(quota.get(), |_| Delivery::MailboxFull);
                 if let Some(released) = router.released() {
@@ -80,13 +81,13 @@ impl<R: Reactor, H: Host> Driver<R, H> {
                 }
                 yield_now().await;
                 let (due, in_flight) = router.with(|it| (it.is_due(), it.has_jobs_in_flight()));
-                if !(due || if in_flight { awake.linger() } else { awake.changed() }) {
+                if !(due || if in_flight { watch.linger() } else { watch.changed() }) {
                     break;
                 }
             }
-            drop(awake);
+            drop(watch);
             let woken = poll_fn(|context| poll_due(router, &mut self.reactor, context)).await;
-            drop(router.with(|board| board.driver.take()));
+            drop(router.with(|registry| registry.driver.take()));
             woken.inspect_err(|_| {
                 // Nothing would ever wake the stage's futures again.
                 router.release();
@@ -100,10 +101,10 @@ fn poll_due<H: Host>(
     reactor: &mut impl Reactor,
     context: &mut Context<'_>,
 ) -> Poll<io::Result<()>> {
-    if router.with(|board| board.is_due()) || reactor.poll_readable(context)?.is_ready() {
+    if router.with(|registry| registry.is_due()) || reactor.poll_readable(context)?.is_ready() {
         return Poll::Ready(Ok(()));
     }
-    router.remember(context.waker(), |board| Some(&mut board.driver));
+    router.store_waker(context.waker(), |registry| Some(&mut registry.driver));
     let Some(deadline) = router.next_deadline() else { return Poll::Pending };
     ready!(reactor.poll_deadline(context, deadline));
     Poll::Ready(Ok(()))

@@ -23,11 +23,17 @@
 //! | Code on the loop | [`StageHandle`], [`JobOwner`], [`CleanupHandle`] | Submit, take, cancel |
 //! | The operation | [`Meter`] | Allocate within its [`Budget`] |
 //!
-//! A job's entry carries the place and generation of its waiter, and is its own notice. The stage
-//! keeps only what a worker must never touch: wakers, and which owner each waiter belongs to.
+//! A call travels like this:
+//!
+//! 1. [`Call`] adds a waiter to the stage's `registry`, and submits its job tagged with the waiter's
+//!    key. If the pool is full, it first waits in the `wait_queue`.
+//! 2. A worker completes the job, and the wake descriptor becomes readable.
+//! 3. The event loop takes a turn, in which the `router` finds the waiter by its tag and wakes it.
+//! 4. The future takes the outcome from the pool.
+//!
+//! So the stage keeps only what a worker must never touch: wakers, and each waiter's owner.
 
 mod attachment;
-mod board;
 mod budget;
 mod call;
 mod cleanup;
@@ -35,29 +41,30 @@ mod driver;
 mod error;
 mod footprint;
 mod handle;
+mod list;
 mod notice;
-mod owner;
-mod places;
 mod plan;
-mod room;
+mod registration;
+mod registry;
 mod router;
 mod service;
+mod slot_map;
 mod start;
 #[cfg(feature = "tokio")]
 mod tokio;
+mod wait_queue;
 mod waiter;
-mod waiting;
 
 #[cfg(feature = "tokio")]
 pub use self::tokio::Tokio;
-pub use attachment::{Attachment, Released};
+pub use attachment::Attachment;
 pub use budget::{Budget, Charge, Meter, Scratch};
 pub use call::Call;
 pub use cleanup::CleanupHandle;
 pub use driver::{Driver, Reactor};
 pub use error::{CallError, Reason};
 pub use footprint::Footprint;
-pub use handle::StageHandle;
+pub use handle::{JobOwner, StageHandle};
 pub use notice::{Delivery, Notice, OwnerId, Ticket};
-pub use owner::JobOwner;
 pub use plan::{Allowances, MemoryPlan};
+pub use registry::Released;

@@ -1,9 +1,9 @@
 //! What passes between a turn and an actor's mailbox (S3).
 
-use super::places::Key;
+use super::slot_map::Key;
 use crate::lifecycle::JobId;
 
-/// Names one owner of one stage: its place and its generation. It is never used again (S4).
+/// Names one owner of one stage: a slot and its generation. It is never issued again (S4).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct OwnerId(pub(super) Key);
 
@@ -14,7 +14,7 @@ pub struct Ticket {
     pub(super) id: JobId,
 }
 
-/// Word that a job has ended. Its outcome stays in the pool until its owner takes it, so a notice
+/// Says that a job has ended. Its outcome stays in the pool until its owner takes it, so a notice
 /// that is read late or twice does no harm.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Notice {

@@ -1,8 +1,8 @@
 //! The most memory that a service and its stage can hold, worked out before it starts (S8).
 
-use super::board::OwnerRecord;
 use super::budget::Budget;
-use super::places::Places;
+use super::registry::OwnerRecord;
+use super::slot_map::SlotMap;
 use super::waiter::Waiter;
 use crate::adapter::Builder;
 use crate::host::Host;
@@ -14,7 +14,7 @@ use std::ops::Add;
 const ENTRY_BYTES: usize = 192;
 /// A bound on the heap bytes of one thread's handle, name and start-up state.
 const THREAD_BYTES: usize = 1024;
-/// A bound on a service's fixed parts: its locks, its channel and the stage's board.
+/// A bound on a service's fixed parts: its locks, its channel and the stage's registry.
 const SERVICE_BYTES: usize = 4096;
 /// A table that doubles is at most twice too long, and holds its old self while it moves.
 const GROWTH: usize = 3;
@@ -22,7 +22,7 @@ const GROWTH: usize = 3;
 /// What the pool cannot limit, and the application has to state.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Allowances {
-    /// The most calls that the stage has under way at once, admitted or waiting for room, and the
+    /// The most calls that the stage has under way at once, admitted or waiting for a slot, and the
     /// most owners. A server's limit on connections is usually both.
     pub callers: usize,
     /// Bytes for native libraries and for whatever else operations allocate past their meter.
@@ -43,7 +43,7 @@ pub struct MemoryPlan {
     pub scratch: usize,
     /// A stack for every worker: address space, of which only the touched pages are resident.
     pub stacks: usize,
-    /// For each caller an input that waits for room and a buffer for its output, and the one output
+    /// For each caller an input that waits for a slot and a buffer for its output, and the one output
     /// that has left its slot and is being copied.
     pub stage_copies: usize,
     /// The allowance for native libraries.
@@ -57,8 +57,8 @@ impl<H: Host> Builder<H> {
         let (workers, jobs) = (self.limits.max_workers(), self.limits.max_jobs());
         let Allowances { callers, native } = allowances;
         let entry = size_of::<I>().max(size_of::<Outcome<I, O>>()) + ENTRY_BYTES;
-        let waiter = Places::<Waiter>::PLACE_BYTES;
-        let owner = Places::<OwnerRecord>::PLACE_BYTES;
+        let waiter = SlotMap::<Waiter>::SLOT_BYTES;
+        let owner = SlotMap::<OwnerRecord>::SLOT_BYTES;
         // A caller that is refused holds a record for a moment too.
         let waiter_growth = if callers > jobs { GROWTH } else { 0 };
         MemoryPlan {

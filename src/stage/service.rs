@@ -8,9 +8,8 @@ use crate::lifecycle::{
 use std::time::Instant;
 
 pub(super) trait Service {
-    fn next_notice(&self) -> Option<Notice>;
-
-    fn has_shut_down(&self) -> bool;
+    /// See [`Handle::collect_for_stage`].
+    fn collect(&self, most: usize, record: &mut dyn FnMut(Notice)) -> Option<usize>;
 
     /// The current epoch, or `None` once admission has closed.
     fn epoch_after(&self, seen: CapacityEpoch) -> Option<CapacityEpoch>;
@@ -18,59 +17,52 @@ pub(super) trait Service {
     /// Gives up on a job, and destroys what that gives back. Says whether a worker still runs it.
     fn abandon(&self, id: JobId) -> bool;
 
-    fn next_deadline(&self) -> Option<Instant> {
-        None
-    }
-
-    fn expire(&self) {}
+    fn next_deadline(&self) -> Option<Instant>;
 }
 
-impl<I: Send, O: Send, H: Host> Service for Handle<I, O, H> {
-    fn next_notice(&self) -> Option<Notice> {
-        self.next_notice()
-    }
+pub(super) enum AnyService<I: Send, O: Send, H: Host> {
+    Pool(Handle<I, O, H>),
+    Retirement(RetirementHandle<I, O, H>),
+}
 
-    fn has_shut_down(&self) -> bool {
-        self.has_shut_down()
-    }
-
-    fn epoch_after(&self, seen: CapacityEpoch) -> Option<CapacityEpoch> {
-        Some(if self.epoch_moved(seen).ok()? { self.epoch() } else { seen })
-    }
-
-    fn abandon(&self, id: JobId) -> bool {
-        let cancelled = self.cancel(id);
-        let running = matches!(cancelled, Ok(Cancelled::Running));
-        discard(cancelled);
-        running
-    }
-
-    fn next_deadline(&self) -> Option<Instant> {
-        self.next_deadline()
-    }
-
-    fn expire(&self) {
-        self.expire();
+impl<I: Send, O: Send, H: Host> AnyService<I, O, H> {
+    fn jobs(&self) -> &Handle<I, O, H> {
+        match self {
+            Self::Pool(jobs) => jobs,
+            Self::Retirement(cleanups) => cleanups.jobs(),
+        }
     }
 }
 
-impl<R: Send, C: Send, H: Host> Service for RetirementHandle<R, C, H> {
-    fn next_notice(&self) -> Option<Notice> {
-        self.next_notice().map(|Notice { id, owner }| Notice { id: id.0, owner })
-    }
-
-    fn has_shut_down(&self) -> bool {
-        self.has_shut_down()
+impl<I: Send, O: Send, H: Host> Service for AnyService<I, O, H> {
+    fn collect(&self, most: usize, record: &mut dyn FnMut(Notice)) -> Option<usize> {
+        self.jobs().collect_for_stage(most, record)
     }
 
     fn epoch_after(&self, seen: CapacityEpoch) -> Option<CapacityEpoch> {
-        Some(if self.epoch_moved(seen).ok()? { self.epoch() } else { seen })
+        Some(if self.jobs().epoch_moved(seen).ok()? { self.jobs().epoch() } else { seen })
     }
 
-    /// A cleanup goes on without its waiter (R3), so it does not count as abandoned work.
     fn abandon(&self, id: JobId) -> bool {
-        // An error means that the service has already detached every waiter.
-        let _ = self.detach(RetirementId(id));
-        false
+        match self {
+            // Destructors call this, and must do nothing in a forked child.
+            _ if self.jobs().is_forked() => false,
+            Self::Pool(jobs) => {
+                let cancelled = jobs.cancel(id);
+                let running = matches!(cancelled, Ok(Cancelled::Running));
+                discard(cancelled);
+                running
+            }
+            // A cleanup goes on without its waiter (R3), so it does not count as abandoned work.
+            Self::Retirement(cleanups) => {
+                // An error means that the service has already detached every waiter.
+                let _ = cleanups.detach(RetirementId(id));
+                false
+            }
+        }
+    }
+
+    fn next_deadline(&self) -> Option<Instant> {
+        self.jobs().next_deadline()
     }
 }

@@ -2,10 +2,12 @@
 
 use super::attachment::Attachment;
 use super::budget::{Budget, InputLimit, Meter, run_metered};
+use super::call::Jobs;
 use super::cleanup::CleanupHandle;
 use super::footprint::Footprint;
-use super::handle::{Jobs, StageHandle};
+use super::handle::StageHandle;
 use super::router::Scope;
+use super::service::AnyService;
 use crate::adapter::{Builder, Pool, Retirement, StartError, WakeReader};
 use crate::host::Host;
 use crate::lifecycle::{JobContext, ResourceError};
@@ -45,7 +47,10 @@ impl<H: Host> Builder<H> {
     ) -> AttachedRetirement<R, C, H> {
         let (retirement, wakes) = self.start_retirement(cleanup)?;
         let cleanups = retirement.handle();
-        let scope = Scope::open(Box::new(cleanups.clone()), cleanups.limits().max_jobs())?;
+        let scope = Scope::open(
+            Box::new(AnyService::Retirement(cleanups.clone())),
+            cleanups.limits().max_jobs(),
+        )?;
         Ok((retirement, attachment(&scope, wakes), CleanupHandle { scope, cleanups }))
     }
 }
@@ -54,7 +59,7 @@ fn attach_pool<I: Send + 'static, O: Send + 'static, H: Host>(
     (pool, wakes): (Pool<I, O, H>, WakeReader<H>),
     input_limit: InputLimit<I>,
 ) -> AttachedPool<I, O, H> {
-    let scope = Scope::open(Box::new(pool.handle()), pool.limits().max_jobs())?;
+    let scope = Scope::open(Box::new(AnyService::Pool(pool.handle())), pool.limits().max_jobs())?;
     let jobs = Rc::new(Jobs { handle: pool.handle(), input_limit });
     Ok((pool, attachment(&scope, wakes), StageHandle { scope, jobs }))
 }

@@ -3,7 +3,7 @@
 use super::attachment::Attachment;
 use super::driver::{Driver, Reactor};
 use std::io;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Instant;
@@ -26,11 +26,19 @@ impl Driver<Tokio> {
     /// # Panics
     /// Outside a runtime, or in one without I/O and time enabled.
     pub fn tokio(attachment: Attachment) -> io::Result<Self> {
-        let duplicate = attachment.as_fd().try_clone_to_owned()?;
+        let reactor = Tokio::new(attachment.as_fd())?;
+        Ok(Self::new(attachment, reactor))
+    }
+}
+
+impl Tokio {
+    #[doc(hidden)]
+    pub fn new(descriptor: BorrowedFd<'_>) -> io::Result<Self> {
+        let duplicate = descriptor.try_clone_to_owned()?;
         // SAFETY: the `AsyncFd` owns the duplicate, and nothing here replaces or closes it.
         let descriptor = unsafe { AsyncFd::register_with_interest(duplicate, Interest::READABLE) }?;
         let timer = Box::pin(sleep_until(tokio::time::Instant::now()));
-        Ok(Self::new(attachment, Tokio { descriptor, timer }))
+        Ok(Self { descriptor, timer })
     }
 }
 

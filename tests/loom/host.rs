@@ -11,7 +11,7 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-/// Longer than a brief job, so that no worker takes the lead and needs a timed standby.
+/// How far the clock moves each time it is read.
 pub const TICK: Duration = Duration::from_micros(10);
 
 pub enum Loom {}

@@ -58,7 +58,7 @@ fn a_reader_that_looks_only_within_turns_loses_no_wake() {
 }
 
 #[test]
-fn no_job_or_wake_depends_on_a_spin_seeing_its_hint() {
+fn no_job_or_wake_depends_on_a_spin_seeing_its_interrupt() {
     explore(2, || {
         let (pool, mut wakes) = echo(2 * TICK);
         for number in [1, 2] {
@@ -89,8 +89,8 @@ fn one_slot() -> Jobs {
     Jobs::open(Limits::new(1, 1), Arc::new(Silent)).unwrap()
 }
 
-/// Checks that a job which sees the token that `trip` sets also sees a write from before it.
-fn token_publishes(trip: fn(&Jobs, JobId)) {
+/// Checks that a job which sees the token that `cancel` sets also sees a write from before it.
+fn token_publishes(cancel: fn(&Jobs, JobId)) {
     let (jobs, written) = (one_slot(), Arc::new(AtomicBool::new(false)));
     let id = jobs.submit(()).unwrap();
     let ((), completion) = jobs.claim().unwrap().begin();
@@ -102,7 +102,7 @@ fn token_publishes(trip: fn(&Jobs, JobId)) {
         completion
     });
     writer.store(true, Relaxed);
-    trip(&jobs, id);
+    cancel(&jobs, id);
     assert!(job.join().unwrap().context().is_cancelled());
 }
 

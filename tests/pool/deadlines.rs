@@ -63,5 +63,5 @@ fn a_running_jobs_deadline_only_trips_its_token() {
         }
     };
     assert_eq!(seen.0, Some(deadline));
-    assert!(seen.1 >= deadline, "the token tripped early");
+    assert!(seen.1 >= deadline, "the token was set early");
 }

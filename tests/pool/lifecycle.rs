@@ -32,7 +32,7 @@ fn every_worker_runs_at_once_and_no_more_do() {
     pool.submit_batch(&mut inputs, SubmitOptions::default(), &mut ids).unwrap();
     all_running.wait();
     ids.push(pool.submit(task(|_| ())).unwrap());
-    assert!(pool.claim().is_none());
+    assert!(pool.lifecycle().claim().is_none());
     release.count_down();
     for id in ids {
         assert!(outcome(&pool, &mut wakes, id).is_ok());

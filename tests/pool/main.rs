@@ -1,8 +1,8 @@
 //! The pool on the real operating system, filed by behaviour.
 
-mod brief_jobs;
 mod cancellation;
 mod deadlines;
+mod idle_workers;
 mod lifecycle;
 mod retirement;
 mod shutdown;

@@ -6,12 +6,12 @@ use std::sync::{Mutex, mpsc};
 use std::thread;
 
 /// A service whose cleanup is the resource's destructor.
-fn service(room: usize) -> (Retirement<OnDrop, ()>, WakeReader) {
-    sized(1, room).start_retirement(drop).unwrap()
+fn service(slots: usize) -> (Retirement<OnDrop, ()>, WakeReader) {
+    sized(1, slots).start_retirement(drop).unwrap()
 }
 
 #[test]
-fn room_is_reserved_ahead_and_an_unused_permit_gives_it_back() {
+fn slots_is_reserved_ahead_and_an_unused_permit_gives_it_back() {
     let (service, mut wakes) = service(1);
     let (permit, epoch) = (service.reserve().unwrap(), service.epoch());
     assert_eq!(service.reserve().unwrap_err(), Refusal::Saturated(epoch));
@@ -31,7 +31,7 @@ fn a_dropped_owner_is_cleaned_on_the_worker() {
 }
 
 #[test]
-fn a_close_holds_its_room_until_taken_and_a_panic_keeps_the_worker() {
+fn a_close_holds_its_slots_until_taken_and_a_panic_keeps_the_worker() {
     let (service, mut wakes) = service(1);
     let cases = [(on_drop(|| quiet_panic(())), Err(CleanupPanicked)), (on_drop(|| ()), Ok(()))];
     for (resource, result) in cases {

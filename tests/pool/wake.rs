@@ -3,8 +3,10 @@
 //! The worker is held in a job throughout, so every wake is the test's own doing.
 
 use crate::support::*;
-use joggle_pool::{Handle, Pool, WakeReader};
+use joggle_pool::{Handle, Pool, Turn, WakeReader};
 use nix::fcntl::{FcntlArg, FdFlag, OFlag, fcntl};
+use nix::poll::{PollFd, PollFlags, poll};
+use std::os::fd::AsFd;
 
 fn with_stuck_worker(test: impl FnOnce(&Pool<Task<()>, ()>, &mut WakeReader)) {
     let (pool, mut wakes) = task_pool(1, 4);
@@ -51,18 +53,22 @@ fn a_change_that_a_turn_has_reported_needs_no_wake() {
         assert!(turn.changed() && !turn.changed());
         change(pool);
         assert!(turn.linger());
-        drop(turn);
         assert!(!woken(wakes));
     });
 }
 
 #[test]
-fn a_change_that_a_turn_has_not_reported_wakes_when_it_ends() {
+fn the_descriptor_shows_a_change_while_a_turn_is_held() {
     with_stuck_worker(|pool, wakes| {
-        let turn = wakes.drain();
-        change(pool);
-        drop(turn);
-        assert!(woken(wakes));
+        let registered = wakes.as_fd().try_clone_to_owned().unwrap();
+        let mut watched = [PollFd::new(registered.as_fd(), PollFlags::POLLIN)];
+        let mut turn = wakes.drain();
+        for ask in [Turn::changed, Turn::linger, Turn::changed] {
+            assert_eq!(poll(&mut watched, 0_u8), Ok(0));
+            change(pool);
+            assert_eq!(poll(&mut watched, 0_u8), Ok(1));
+            assert!(ask(&mut turn) && !ask(&mut turn));
+        }
     });
 }
 

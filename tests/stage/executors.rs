@@ -1,6 +1,7 @@
 //! The driver, on tokio and on an executor of thirty lines.
 
 use crate::support::*;
+use joggle_pool::Builder;
 use joggle_pool::stage::{Driver, Reactor, Reason};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use std::cell::Cell;
@@ -168,4 +169,46 @@ fn an_actor_under_a_driver_awaits_its_notices() {
         assert_eq!(released.unwrap().cancelled, 0);
         assert!(matches!(actor.await.unwrap(), Poll::Ready(Ok(3))));
     });
+}
+
+fn largest_instant() -> Instant {
+    let steps = (0..94).rev().map(|power| Duration::from_nanos_u128(1 << power));
+    steps.fold(Instant::now(), |at, step| at.checked_add(step).unwrap_or(at))
+}
+
+#[test]
+fn a_deadline_at_the_largest_instant_never_expires() {
+    let (_pool, attachment, stage) = start(1, 2);
+    let (job, latch) = held();
+    let never = largest_instant();
+    on_tokio(async {
+        // One job runs, one is queued, and one waits for a slot.
+        let jobs = [job, Job::Echo(1), Job::Echo(2)];
+        let calls = jobs.map(|job| spawn_local(stage.call(job).deadline(never)));
+        let mut driver = Driver::tokio(attachment).unwrap();
+        let nap = || tokio::time::sleep(Duration::from_millis(2));
+        driver.run_until(nap()).await.unwrap();
+        spawn_local(async move {
+            nap().await;
+            drop(latch);
+        });
+        assert_eq!(driver.drain(never).await.unwrap().cancelled, 0);
+        for (call, output) in calls.into_iter().zip([HELD, 1, 2]) {
+            assert_eq!(call.await.unwrap().unwrap(), output);
+        }
+    });
+}
+
+#[test]
+fn a_long_spin_does_not_hold_up_the_event_loop() {
+    let builder = Builder::new().max_workers(1).spin(Duration::MAX);
+    let (_pool, attachment, stage) = builder.attach(perform).unwrap();
+    let (job, _latch) = held();
+    let holder = Task::suspended(stage.call(job));
+    on_tokio(async {
+        let timer = tokio::time::sleep(Duration::from_millis(5));
+        Driver::tokio(attachment).unwrap().run_until(timer).await.unwrap();
+    });
+    // Had the loop spun until the job gave up waiting, the call would have its output.
+    assert_eq!(holder.ended().unwrap_err().reason, Reason::Retired);
 }

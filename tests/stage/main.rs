@@ -3,6 +3,7 @@
 mod actors;
 mod budgets;
 mod cleanup;
+mod direct_jobs;
 mod ending;
 mod executors;
 mod futures;

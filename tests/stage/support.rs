@@ -21,7 +21,7 @@ pub enum Job {
     Held {
         began: Sender<()>,
         release: Receiver<()>,
-        tripped: Sender<bool>,
+        cancelled: Sender<bool>,
     },
 }
 
@@ -32,10 +32,10 @@ pub fn perform(job: Job, context: &JobContext<'_>) -> u32 {
     match job {
         Job::Echo(value) => value,
         Job::Panic => std::panic::resume_unwind(Box::new("planted")),
-        Job::Held { began, release, tripped } => {
+        Job::Held { began, release, cancelled } => {
             let _ = began.send(());
             let _ = release.recv_timeout(HANG);
-            let _ = tripped.send(context.is_cancelled());
+            let _ = cancelled.send(context.is_cancelled());
             HELD
         }
     }
@@ -45,13 +45,13 @@ pub fn perform(job: Job, context: &JobContext<'_>) -> u32 {
 pub struct Latch {
     began: Receiver<()>,
     release: Sender<()>,
-    tripped: Receiver<bool>,
+    cancelled: Receiver<bool>,
 }
 
 pub fn held() -> (Job, Latch) {
-    let (began, release, tripped) = (channel(), channel(), channel());
-    let job = Job::Held { began: began.0, release: release.1, tripped: tripped.0 };
-    (job, Latch { began: began.1, release: release.0, tripped: tripped.1 })
+    let (began, release, cancelled) = (channel(), channel(), channel());
+    let job = Job::Held { began: began.0, release: release.1, cancelled: cancelled.0 };
+    (job, Latch { began: began.1, release: release.0, cancelled: cancelled.1 })
 }
 
 impl Latch {
@@ -59,10 +59,10 @@ impl Latch {
         self.began.recv_timeout(HANG).expect("the job begins");
     }
 
-    /// Lets the job go, and says whether its token was tripped.
+    /// Lets the job go, and says whether its token was set.
     pub fn release(self) -> bool {
         self.release.send(()).unwrap();
-        self.tripped.recv_timeout(HANG).unwrap()
+        self.cancelled.recv_timeout(HANG).unwrap()
     }
 }
 

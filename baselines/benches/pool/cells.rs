@@ -1,147 +1,91 @@
-//! The eight cells: four loads on two sizes of pool, with every contender taking turns in each.
+//! The throughput table: each kind of job awaited by 1, 8 and 128 tasks.
 
-use crate::rig::channel::threadpool;
-use crate::rig::flow::{Contender, FILE_BYTES, Load};
-use crate::rig::ours::Ours;
+use crate::contenders::{self, Each, OURS, PEERS};
+use crate::rig::job::{Job, Load, small_file};
 use crate::rig::series::{Series, quantile};
-use crate::{peers, variants};
 use criterion::{Criterion, SamplingMode, Throughput};
-use joggle_pool::Builder;
 use serde::Serialize;
-use std::fs::File;
-use std::io::Write;
 use std::time::Duration;
+
+pub const TASKS: [usize; 3] = [1, 8, 128];
+
+/// The job that shows the overhead alone. The means leave it out.
+pub const NO_OP: &str = "no-op";
 
 /// Criterion is told the time of this many of our jobs as the time of one round.
 const JOBS_REPORTED: u64 = 1000;
 
-/// What a contender's figures are for.
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Role {
-    /// The pool at its default settings.
-    Ours,
-    /// The pool used in another way.
-    Variant,
-    /// A peer whose loop sleeps when it has nothing to do.
-    Peer,
-    /// A peer whose loop has been given a spin like the pool's.
-    SpinningPeer,
-}
-
-fn contenders(workers: usize) -> Vec<(&'static str, Role, Box<dyn Contender>)> {
-    let builder = Builder::new().max_workers(workers);
-    let spin = Duration::from_micros(50);
-    vec![
-        ("joggle", Role::Ours, Ours::boxed(builder.clone())),
-        ("tokio", Role::Peer, peers::tokio(workers)),
-        ("blocking", Role::Peer, peers::blocking(workers)),
-        ("threadpool", Role::Peer, threadpool(workers, Duration::ZERO)),
-        ("rayon", Role::Peer, peers::rayon(workers, Duration::ZERO)),
-        ("threadpool, spinning", Role::SpinningPeer, threadpool(workers, spin)),
-        ("rayon, spinning", Role::SpinningPeer, peers::rayon(workers, spin)),
-        ("joggle, unbatched", Role::Variant, variants::unbatched(builder.clone())),
-        ("joggle, async", Role::Variant, variants::staged(builder.clone())),
-        ("joggle, no spin", Role::Variant, Ours::boxed(builder.spin(Duration::ZERO))),
-    ]
-}
-
-/// One contender's medians in one cell.
+/// One kind of job at one number of tasks. Figures are medians over the rounds.
 #[derive(Serialize)]
-pub struct Figures {
-    pub name: &'static str,
-    pub role: Role,
-    pub slices: usize,
-    pub jobs_per_second: f64,
-    pub cpu_ns_per_job: f64,
-    pub p50_us: f64,
-    pub p99_us: f64,
+pub struct Cell {
+    pub job: &'static str,
+    pub tasks: usize,
+    pub rounds: usize,
+    /// Our rate over that of the faster peer in the same round.
+    pub ratio: f64,
+    /// A 95% confidence interval for `ratio`.
+    pub interval: [f64; 2],
+    pub jobs_per_second: Each<f64>,
+    pub cpu_us_per_job: Each<f64>,
 }
 
-impl Figures {
-    fn of(name: &'static str, role: Role, series: &Series) -> Self {
-        let micros = || series.latencies.iter().map(|latency| latency.as_secs_f64() * 1e6);
+impl Cell {
+    fn new(job: &'static str, tasks: usize, all: &Each<Series>) -> Self {
+        let peers = PEERS.iter().map(|&peer| &all[peer]);
+        let faster = peers.min_by(|a, b| a.median().wall.total_cmp(&b.median().wall));
+        let pairs = all[OURS].costs.iter().zip(&faster.expect("there are peers").costs);
+        let ratios = pairs.map(|(ours, theirs)| theirs.wall / ours.wall);
+        let rounds = ratios.len();
+        // The rank of a sample's median is binomial, with a deviation of √n / 2.
+        let margin = (0.98 / (rounds as f64).sqrt()).min(0.5);
         Self {
-            name,
-            role,
-            slices: series.costs.len(),
-            jobs_per_second: 1e9 / series.median().wall,
-            cpu_ns_per_job: series.median().cpu,
-            p50_us: quantile(micros(), 0.5),
-            p99_us: quantile(micros(), 0.99),
+            job,
+            tasks,
+            rounds,
+            ratio: quantile(ratios.clone(), 0.5),
+            interval: [0.5 - margin, 0.5 + margin].map(|share| quantile(ratios.clone(), share)),
+            jobs_per_second: all.each_ref().map(|series| 1e9 / series.median().wall),
+            cpu_us_per_job: all.each_ref().map(|series| series.median().cpu / 1e3),
         }
     }
 }
 
-#[derive(Serialize)]
-pub struct Cell {
-    pub name: String,
-    pub contenders: Vec<Figures>,
-}
-
-impl Cell {
-    /// The fastest contender in any of `roles`.
-    pub fn fastest(&self, roles: &[Role]) -> &Figures {
-        let entrants = self.contenders.iter().filter(|figures| roles.contains(&figures.role));
-        let fastest = entrants.max_by(|a, b| a.jobs_per_second.total_cmp(&b.jobs_per_second));
-        fastest.expect("every role is filled")
-    }
-
-    /// Our rate over that of the fastest contender in any of `roles`.
-    pub fn ratio(&self, roles: &[Role]) -> f64 {
-        self.fastest(&[Role::Ours]).jobs_per_second / self.fastest(roles).jobs_per_second
-    }
-}
-
-/// A file in the page cache.
-fn scratch_file() -> &'static File {
-    let mut file = tempfile::tempfile().expect("a temporary file can be made");
-    file.write_all(&vec![7; FILE_BYTES]).expect("the temporary file is writable");
-    Box::leak(Box::new(file))
-}
-
 /// Runs the cells that criterion's filter selects.
 pub fn run(criterion: &mut Criterion) -> Vec<Cell> {
-    let file = Some(scratch_file());
-    let loads = [("noop", 1, None), ("noop", 64, None), ("noop", 1024, None), ("pread", 64, file)];
+    let file = small_file();
+    let path = Box::leak(file.path().into());
+    let kinds = [
+        ("stat", Job::Stat(path), None),
+        ("read-4KiB", Job::Read(path), None),
+        ("compute-15us", Job::computing_for(Duration::from_micros(15)), None),
+        ("sleep-200us", Job::Sleep(Duration::from_micros(200)), None),
+        ("rarely-sleep-1ms", Job::Nothing, Some(Job::Sleep(Duration::from_millis(1)))),
+        (NO_OP, Job::Nothing, None),
+    ];
     let mut group = criterion.benchmark_group("pool");
     group.sampling_mode(SamplingMode::Flat).throughput(Throughput::Elements(JOBS_REPORTED));
     let mut cells = Vec::new();
-    for workers in [2, 8] {
-        for (work, in_flight, file) in loads {
-            let name = format!("{work}-{in_flight}-on-{workers}");
-            let mut field = None;
-            group.bench_function(&name, |bencher| {
-                let field = field.get_or_insert_with(|| enter(workers, Load { in_flight, file }));
-                bencher.iter_custom(|rounds| (0..rounds).map(|_| round(field)).sum());
+    for (name, job, rare_job) in kinds {
+        for tasks in TASKS {
+            let load = Load { tasks, job, rare_job };
+            let start = || contenders::start().map(|contender| Series::new(contender, load));
+            let mut all = None;
+            group.bench_function(format!("{name}/{tasks}"), |bencher| {
+                let all = all.get_or_insert_with(start);
+                bencher.iter_custom(|rounds| (0..rounds).map(|_| round(all)).sum());
             });
-            cells.extend(field.map(|field| {
-                let figures = field.iter().map(|(name, role, run)| Figures::of(name, *role, run));
-                Cell { name, contenders: figures.collect() }
-            }));
+            cells.extend(all.map(|all| Cell::new(name, tasks, &all)));
         }
     }
     group.finish();
     cells
 }
 
-type Entrant = (&'static str, Role, Series);
-
-fn enter(workers: usize, load: Load) -> Vec<Entrant> {
-    let all = contenders(workers).into_iter();
-    all.map(|(name, role, contender)| (name, role, Series::new(contender, load))).collect()
-}
-
 /// Gives each contender a slice, with a different one going first each time, and reports ours.
-fn round(field: &mut [Entrant]) -> Duration {
-    let first = field[0].2.costs.len();
-    let mut ours = Duration::ZERO;
-    for turn in first..first + field.len() {
-        let (_, role, series) = &mut field[turn % field.len()];
-        let cost = series.slice();
-        if *role == Role::Ours {
-            ours = Duration::from_secs_f64(cost.wall * JOBS_REPORTED as f64 / 1e9);
-        }
+fn round(all: &mut Each<Series>) -> Duration {
+    let round = all[OURS].costs.len();
+    for turn in round..round + all.len() {
+        all[turn % all.len()].slice();
     }
-    ours
+    Duration::from_secs_f64(all[OURS].costs[round].wall * JOBS_REPORTED as f64 / 1e9)
 }

@@ -1,15 +1,15 @@
-//! The pool beside its peers, in one run. `ci/bench pool` is the way in.
+//! The pool beside tokio's `spawn_blocking` and the `blocking` crate, in one run.
+//! `ci/bench pool` is the way in.
 //!
 //! Criterion sets the pace and follows our figures from run to run. Each of its iterations gives
 //! every contender a short slice, so the ratios hold on a machine whose speed drifts.
 
 mod cells;
+mod contenders;
 mod costs;
-mod peers;
 mod report;
 #[path = "../rig/mod.rs"]
 mod rig;
-mod variants;
 
 use criterion::Criterion;
 use std::fs::File;
@@ -27,7 +27,7 @@ fn main() -> io::Result<()> {
         .sample_size(10)
         .nresamples(2000)
         .warm_up_time(Duration::from_millis(300))
-        .measurement_time(Duration::from_secs(6))
+        .measurement_time(Duration::from_secs(5))
         .configure_from_args();
     let listing = std::env::args().any(|argument| argument == "--list");
     let load = rig::load();

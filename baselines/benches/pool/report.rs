@@ -1,13 +1,10 @@
 //! The results, as JSON or as Markdown tables.
 
-use crate::cells::{Cell, Figures, Role};
-use crate::costs::Figure;
+use crate::cells::{Cell, NO_OP, TASKS};
+use crate::contenders::{Each, NAMES};
+use crate::costs::Cost;
 use serde::Serialize;
-use std::collections::BTreeMap;
 use std::fmt;
-
-const SLEEPING: &[Role] = &[Role::Peer];
-const ANY_PEER: &[Role] = &[Role::Peer, Role::SpinningPeer];
 
 #[derive(Serialize)]
 pub struct Report {
@@ -15,89 +12,92 @@ pub struct Report {
     cores: usize,
     /// The load average before and after. The benchmark itself adds about two.
     load: [f64; 2],
-    /// For each cell, our rate at default settings over that of its fastest peer.
-    ratios: BTreeMap<String, f64>,
+    /// The order of every list of figures.
+    contenders: Each<&'static str>,
+    /// Of the ratios, without the no-op job.
     geometric_mean: f64,
-    /// The same, with the peers whose loops were given a spin let in.
-    ratios_with_spinning_peers: BTreeMap<String, f64>,
-    geometric_mean_with_spinning_peers: f64,
+    /// The same, without the cells that have one task.
+    geometric_mean_with_several_tasks: f64,
     cells: Vec<Cell>,
-    costs: Vec<Figure>,
+    costs: Vec<Cost>,
 }
 
 impl Report {
-    pub fn new(cells: Vec<Cell>, costs: Vec<Figure>, load: [f64; 2]) -> Self {
-        let ratios =
-            |roles| cells.iter().map(|cell| (cell.name.clone(), cell.ratio(roles))).collect();
-        let mean = |roles| {
-            let logs: f64 = cells.iter().map(|cell| cell.ratio(roles).ln()).sum();
-            (logs / cells.len() as f64).exp()
+    pub fn new(cells: Vec<Cell>, costs: Vec<Cost>, load: [f64; 2]) -> Self {
+        let mean = |fewest_tasks| {
+            let real = cells.iter().filter(|cell| cell.job != NO_OP && cell.tasks >= fewest_tasks);
+            let logs: Vec<f64> = real.map(|cell| cell.ratio.ln()).collect();
+            (logs.iter().sum::<f64>() / logs.len() as f64).exp()
         };
         Self {
-            version: 1,
+            version: 2,
             cores: std::thread::available_parallelism().map_or(1, usize::from),
             load,
-            ratios: ratios(SLEEPING),
-            geometric_mean: mean(SLEEPING),
-            ratios_with_spinning_peers: ratios(ANY_PEER),
-            geometric_mean_with_spinning_peers: mean(ANY_PEER),
+            contenders: NAMES,
+            geometric_mean: mean(1),
+            geometric_mean_with_several_tasks: mean(2),
             cells,
             costs,
         }
     }
 
-    /// A table with a column for each cell and a row for each contender.
-    fn table(
-        &self,
-        f: &mut fmt::Formatter<'_>,
-        title: &str,
-        show: fn(&Figures) -> String,
-    ) -> fmt::Result {
-        self.row(f, title, |cell| cell.name.clone())?;
-        writeln!(f, "|---|{}", "--:|".repeat(self.cells.len()))?;
-        for (index, figures) in self.cells[0].contenders.iter().enumerate() {
-            self.row(f, figures.name, |cell| show(&cell.contenders[index]))?;
-        }
-        Ok(())
-    }
-
-    fn row(
-        &self,
-        f: &mut fmt::Formatter<'_>,
-        name: &str,
-        show: impl Fn(&Cell) -> String,
-    ) -> fmt::Result {
-        writeln!(f, "| {name} | {} |", self.cells.iter().map(show).collect::<Vec<_>>().join(" | "))
-    }
-
-    fn cell_tables(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.table(f, "Million jobs a second", |it| format!("{:.2}", it.jobs_per_second / 1e6))?;
-        for (name, roles) in [("**Ratio**", SLEEPING), ("Ratio with spinning peers", ANY_PEER)] {
-            self.row(f, name, |cell| format!("{:.2}", cell.ratio(roles)))?;
+    fn write_cells(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let columns = TASKS.map(|tasks| format!("Tasks: {tasks}"));
+        write_heading(f, "Rate over the faster peer's (95% interval)", columns)?;
+        for row in self.cells.chunk_by(|a, b| a.job == b.job) {
+            let ratio = |tasks| match row.iter().find(|cell| cell.tasks == tasks) {
+                Some(Cell { ratio, interval: [low, high], .. }) => {
+                    format!("{ratio:.2} ({low:.2} to {high:.2})")
+                }
+                None => String::new(),
+            };
+            write_row(f, row[0].job, TASKS.map(ratio))?;
         }
         writeln!(
             f,
-            "\nThe geometric mean of the ratios is {:.2}, or {:.2} with the spinning peers.\n",
-            self.geometric_mean, self.geometric_mean_with_spinning_peers
+            "\nWithout the no-op, the geometric mean is {:.2}, or {:.2} with several tasks.\n",
+            self.geometric_mean, self.geometric_mean_with_several_tasks
         )?;
-        self.table(f, "CPU a job, ns", |it| format!("{:.0}", it.cpu_ns_per_job))?;
-        writeln!(f)?;
-        self.table(f, "Latency p50 / p99, µs", |it| {
-            format!("{:.0} / {:.0}", it.p50_us, it.p99_us)
-        })?;
+        write_heading(f, "Thousand jobs a second / CPU a job, µs", NAMES.map(String::from))?;
+        for cell in &self.cells {
+            let rates = cell.jobs_per_second.map(|rate| rate / 1e3);
+            let name = format!("{}, tasks: {}", cell.job, cell.tasks);
+            write_row(f, &name, pairs(rates, cell.cpu_us_per_job))?;
+        }
         writeln!(f)
     }
+}
+
+fn pairs(first: Each<f64>, second: Each<f64>) -> Each<String> {
+    std::array::from_fn(|index| format!("{:.1} / {:.1}", first[index], second[index]))
+}
+
+fn write_row<const N: usize>(
+    f: &mut fmt::Formatter<'_>,
+    name: &str,
+    columns: [String; N],
+) -> fmt::Result {
+    writeln!(f, "| {name} | {} |", columns.join(" | "))
+}
+
+fn write_heading<const N: usize>(
+    f: &mut fmt::Formatter<'_>,
+    title: &str,
+    columns: [String; N],
+) -> fmt::Result {
+    write_row(f, title, columns)?;
+    writeln!(f, "|---|{}", "--:|".repeat(N))
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.cells.is_empty() {
-            self.cell_tables(f)?;
+            self.write_cells(f)?;
         }
         if !self.costs.is_empty() {
-            writeln!(f, "| Cost | Median |\n|---|--:|")?;
-            for Figure { name, value, unit } in &self.costs {
-                writeln!(f, "| {name} | {value:.0} {unit} |")?;
+            write_heading(f, "Median / p99, µs", NAMES.map(String::from))?;
+            for cost in &self.costs {
+                write_row(f, cost.name, pairs(cost.p50_us, cost.p99_us))?;
             }
             writeln!(f)?;
         }

@@ -1,8 +1,7 @@
 //! What the pool benchmark and the timing check share: the work, and how it is timed.
 
-pub mod channel;
-pub mod flow;
-pub mod ours;
+pub mod contender;
+pub mod job;
 pub mod series;
 
 /// Ends the process if the pool was built in a way that would make its figures meaningless.

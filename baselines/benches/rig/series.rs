@@ -1,11 +1,12 @@
 //! Short timed slices of one contender. Taking turns slice by slice gives each the same noise.
 
-use super::flow::{Contender, Flow, Load};
+use super::contender::Contender;
+use super::job::Load;
 use nix::time::{ClockId, clock_gettime};
 use std::time::{Duration, Instant};
 
 /// How long a slice aims to last.
-const SLICE: Duration = Duration::from_millis(10);
+const SLICE: Duration = Duration::from_millis(25);
 
 /// Long enough for spinning workers to fall asleep. Their CPU time until then is charged to them.
 const SETTLE: Duration = Duration::from_micros(500);
@@ -36,34 +37,31 @@ pub struct Series {
     load: Load,
     jobs: usize,
     pub costs: Vec<Cost>,
-    pub latencies: Vec<Duration>,
 }
 
 impl Series {
     /// Warms the contender up, which also finds how many jobs fill a slice.
     pub fn new(contender: Box<dyn Contender>, load: Load) -> Self {
-        let mut series = Self { contender, load, jobs: 0, costs: vec![], latencies: vec![] };
+        let mut series = Self { contender, load, jobs: 0, costs: vec![] };
         for _ in 0..2 {
             series.slice();
         }
         series.costs.clear();
-        series.latencies.clear();
         series
     }
 
     /// Times one more slice.
     pub fn slice(&mut self) -> Cost {
-        let jobs = self.jobs.max(2 * self.load.in_flight).max(64);
-        let mut flow = Flow::new(self.load, jobs);
+        // Every slice has the same share of rare jobs.
+        let unit = if self.load.rare_job.is_some() { Load::PERIOD } else { 1 };
+        let jobs = self.jobs.max(4 * self.load.tasks).max(64).next_multiple_of(unit);
         let (cpu_before, began) = (cpu_time(), Instant::now());
-        self.contender.run(&mut flow);
+        self.contender.run(self.load, jobs);
         let wall = began.elapsed();
         std::thread::sleep(SETTLE);
         let per_job = |time: Duration| time.as_nanos() as f64 / jobs as f64;
         let cost = Cost { wall: per_job(wall), cpu: per_job(cpu_time() - cpu_before) };
-        assert!(flow.is_done(), "the contender left jobs behind");
         self.costs.push(cost);
-        self.latencies.append(&mut flow.latencies);
         self.jobs = (SLICE.as_nanos() as f64 / self.median().wall) as usize;
         cost
     }

@@ -1,13 +1,15 @@
 //! A child of `fork` has the parent's jobs and descriptors, and none of its workers.
 
-use crate::support::{OnDrop, Service, call, owning, wait_for};
+use crate::support::{Call, OnDrop, Service, call, held, one_worker, owning, retirement, wait_for};
 use joggle_forked::{Ending, reached, run, run_variant};
 use joggle_pool::{GaveUpReason, Patience, ShutdownMode};
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{self, ForkResult};
 use std::os::fd::AsRawFd;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
 use std::process::{self, Command};
+use std::task::{Context, Waker};
 use std::time::Duration;
 
 /// Gives `value` to `body` in a forked child, which must succeed, and then back to the parent.
@@ -62,11 +64,37 @@ fn shutdown_in_the_child_returns_at_once() {
     });
 }
 
+fn assert_refused<T>(use_of_the_service: impl FnOnce() -> T) {
+    let payload = catch_unwind(AssertUnwindSafe(use_of_the_service)).err().expect("it panics");
+    assert_eq!(payload.downcast_ref(), Some(&"a forked child cannot use its parent's pool"));
+}
+
 #[test]
-fn work_queued_in_the_child_never_runs() {
-    parent_is_unharmed(|service| {
-        assert!(service.queue(owning(OnDrop(|| println!("destroyed"))))().is_pending());
+fn queueing_work_in_the_child_panics() {
+    parent_is_unharmed(|service| assert_refused(|| service.queue(call(|| ()))));
+}
+
+#[test]
+fn dropping_permits_owners_and_futures_in_the_child_does_nothing() {
+    let ended = run(|| {
+        let noisy = || owning(OnDrop(|| println!("destroyed")));
+        let (service, mut wakes) = retirement();
+        let (pool, attachment, stage) = one_worker().attach(|call: Call, _| call()).unwrap();
+        let (stuck, running) = held(|| ());
+        pool.submit(stuck).unwrap();
+        let _release = running();
+        let mut queued = stage.call(noisy());
+        assert!(Pin::new(&mut queued).poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        let (permit, owner) = (service.reserve().unwrap(), service.reserve().unwrap().own(noisy()));
+
+        let inherited = in_child((permit, owner, queued, attachment), drop);
+        println!("the child has ended");
+        assert!(wakes.wait(Some(Duration::ZERO)).is_none(), "the child wrote a wake");
+        drop(inherited);
+        service.shutdown().unwrap();
     });
+    ended.ends(Ending::SURVIVED).says("the child has ended\ndestroyed\ndestroyed");
+    assert_eq!(ended.output.matches("destroyed").count(), 2, "{ended}");
 }
 
 #[test]
@@ -78,14 +106,17 @@ fn the_child_can_start_a_service_of_its_own() {
 }
 
 #[test]
-fn a_child_that_reads_the_wake_pipe_takes_the_parents_wake() {
+fn the_child_cannot_take_the_parents_wake() {
     run(|| {
         let (service, wakes) = Service::start(0);
         let look = service.queue(call(|| ()));
         // The wake for the first call is written before the second begins.
         let _stuck = service.occupy();
-        let mut wakes = in_child(wakes, |mut wakes| assert!(wakes.wait(None).is_some()));
-        assert!(wakes.wait(Some(Duration::ZERO)).is_none());
+        let mut wakes = in_child(wakes, |mut wakes| {
+            assert_refused(|| wakes.wait(None));
+            assert_refused(|| wakes.drain());
+        });
+        assert!(wakes.wait(Some(Duration::ZERO)).is_some());
         assert!(wait_for(&mut wakes, look));
     })
     .ends(Ending::SURVIVED);

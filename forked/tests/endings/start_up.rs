@@ -10,7 +10,7 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 enum Failure {
     Error,
     Abort,
-    /// There is no such allocation elsewhere.
+    /// There is no such allocation elsewhere, except under `ci/boxed-locks`.
     AbortOnDarwin,
 }
 
@@ -26,8 +26,8 @@ const SITES: &[(&str, Failure)] = &[
     ("the shared state's mutex", Failure::AbortOnDarwin),
     ("the shared state's condition variable", Failure::AbortOnDarwin),
     ("the join handles", Failure::Error),
-    ("the roster of workers", Failure::Abort),
-    ("the roster's mutex", Failure::AbortOnDarwin),
+    ("the count of exited workers", Failure::Abort),
+    ("that count's mutex", Failure::AbortOnDarwin),
     ("the shutdown token", Failure::Abort),
     ("the shutdown token's mutex", Failure::AbortOnDarwin),
     ("the shutdown token's condition variable", Failure::AbortOnDarwin),
@@ -63,9 +63,9 @@ fn assert_small_abort(ended: &Ended) {
 
 #[test]
 fn each_allocation_of_a_start_fails_as_listed() {
-    let sites = SITES
-        .iter()
-        .filter(|(_, failure)| *failure != Failure::AbortOnDarwin || cfg!(target_vendor = "apple"));
+    let boxed_locks = cfg!(target_vendor = "apple") || option_env!("JOGGLE_BOXED_LOCKS").is_some();
+    let sites =
+        SITES.iter().filter(|(_, failure)| *failure != Failure::AbortOnDarwin || boxed_locks);
     for kind in 0..Service::KINDS {
         let mut starts = (0..).map(|nth| start_starved(kind, nth));
         for (site, failure) in sites.clone() {

@@ -56,7 +56,7 @@ fn pool() -> Checked {
 
     granted("A job", pool.submit(()))?;
     // A worker may get there first.
-    if let Some(job) = pool.claim() {
+    if let Some(job) = pool.lifecycle().claim() {
         show(&job);
         show(&job.begin().1);
     }

@@ -44,7 +44,7 @@ impl<H: LabHost> Fixture<H> {
         if self.service == Service::Pool {
             let (pool, reader) = builder
                 .start_fallible(move |input, context| fixture.operate(input, Some(context)))?;
-            let handle = ServiceHandle::Jobs((*pool).clone());
+            let handle = ServiceHandle::Jobs(pool.lifecycle().clone());
             return Ok((Adapter::Pool(pool), handle, reader));
         }
         let (retirement, reader) = builder.start_retirement(move |resource| {

@@ -148,7 +148,6 @@ impl<H: LabHost> Fixture<H> {
                 _ => turn.changed(),
             };
             if done || !without_allocating::<H, _>(|| turn.as_mut().is_some_and(has_changed)) {
-                without_allocating::<H, _>(|| drop(turn));
                 return Some(done);
             }
             self.reach(Probe::WakeInTurn);

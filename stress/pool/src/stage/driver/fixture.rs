@@ -48,7 +48,7 @@ pub(super) enum ServiceHandle<H: LabHost> {
 
 impl<H: LabHost> Adapter for Pool<Value, Output, H> {
     fn close(&self) {
-        (**self).close();
+        Pool::close(self);
     }
 }
 

@@ -1,8 +1,8 @@
-//! The part that all the stage's futures share: waiting for room, and then for a notice (S6).
+//! The part that all the stage's futures share: waiting for a slot, and then for a notice (S6).
 
 use super::error::Reason;
-use super::places::Key;
 use super::router::Scope;
+use super::slot_map::Key;
 use super::waiter::{Route, Wait};
 use crate::host::Host;
 use crate::lifecycle::{JobId, OwnerTag, Refusal};
@@ -16,13 +16,13 @@ pub(super) enum WhenFull {
     Refuse,
 }
 
-/// One future's hold on its waiter record. Dropping it cancels the job.
-pub(super) struct Waiting<H: Host> {
+/// One future's entry in the registry. Dropping it cancels the job.
+pub(super) struct Registration<H: Host> {
     scope: Scope<H>,
     key: Option<Key>,
 }
 
-impl<H: Host> Waiting<H> {
+impl<H: Host> Registration<H> {
     pub(super) fn new(scope: Scope<H>) -> Self {
         Self { scope, key: None }
     }
@@ -38,23 +38,23 @@ impl<H: Host> Waiting<H> {
     ) -> Poll<Result<T, Reason>> {
         let key = match self.key {
             Some(key) => key,
-            None => *self.key.insert(self.scope.enlist(Route::Waker)?),
+            None => *self.key.insert(self.scope.register(Route::Waker)?),
         };
         let router = &self.scope.router;
-        let others_wait = || router.with(|board| board.room.awaited_epoch().is_some());
+        let others_wait = || router.with(|registry| registry.wait_queue.awaited_epoch().is_some());
         let refusal = match self.wait(key) {
             None => return self.fail(Reason::Retired),
-            Some(Wait::Overdue) => return self.fail(Reason::Expired),
-            Some(Wait::Room) => return self.suspend(key, context),
+            Some(Wait::Expired) => return self.fail(Reason::Expired),
+            Some(Wait::Slot) => return self.suspend(key, context),
             Some(Wait::New) if when_full == WhenFull::Wait && others_wait() => None,
             Some(_) => match attempt(key.to_tag()) {
                 Ok((value, Some(id))) => {
-                    router.with(|board| board.admitted(key, id));
+                    router.with(|registry| registry.admitted(key, id));
                     return Poll::Ready(Ok(value));
                 }
                 Ok((value, None)) => {
-                    // The slot was used, so there is no call to pass on.
-                    router.with(|board| board.waiters[key].wait = Wait::New);
+                    // The slot was used, so leaving must not hand it to the next waiter.
+                    router.with(|registry| registry.waiters[key].wait = Wait::New);
                     self.leave();
                     return Poll::Ready(Ok(value));
                 }
@@ -62,14 +62,14 @@ impl<H: Host> Waiting<H> {
                 Err(refusal) => return self.fail(refusal.into()),
             },
         };
-        router.with(|board| {
+        router.with(|registry| {
             if let Some(epoch) = refusal {
-                board.room.refused_at(epoch);
+                registry.wait_queue.refused_at(epoch);
             }
-            board.room.join(&mut board.waiters, key, deadline);
+            registry.wait_queue.push(&mut registry.waiters, key, deadline);
         });
         if deadline.is_some() {
-            router.prompt();
+            router.wake_driver();
         }
         self.suspend(key, context)
     }
@@ -79,7 +79,7 @@ impl<H: Host> Waiting<H> {
         let Some(key) = self.key else { return Poll::Ready(Err(Reason::Gone)) };
         match self.wait(key) {
             None => self.fail(Reason::Retired),
-            Some(Wait::Told(id)) => {
+            Some(Wait::Notified(id)) => {
                 self.leave();
                 Poll::Ready(Ok(id))
             }
@@ -90,17 +90,19 @@ impl<H: Host> Waiting<H> {
     /// Forgets the waiter, and leaves its job alone.
     pub(super) fn leave(&mut self) {
         if let Some(key) = self.key.take() {
-            self.scope.router.discharge(key);
+            self.scope.router.unregister(key);
         }
     }
 
     fn wait(&self, key: Key) -> Option<Wait> {
-        self.scope.router.with(|board| Some(board.waiters.get(key)?.wait))
+        self.scope.router.with(|registry| Some(registry.waiters.get(key)?.wait))
     }
 
     fn suspend<T>(&self, key: Key, context: &Context<'_>) -> Poll<T> {
         let router = &self.scope.router;
-        router.remember(context.waker(), |board| Some(&mut board.waiters.get_mut(key)?.waker));
+        router.store_waker(context.waker(), |registry| {
+            Some(&mut registry.waiters.get_mut(key)?.waker)
+        });
         Poll::Pending
     }
 
@@ -110,7 +112,7 @@ impl<H: Host> Waiting<H> {
     }
 }
 
-impl<H: Host> Drop for Waiting<H> {
+impl<H: Host> Drop for Registration<H> {
     fn drop(&mut self) {
         if let Some(key) = self.key {
             self.scope.router.abandon(key);

@@ -6,36 +6,31 @@ use crate::host::{Errno, Host, ThreadOptions};
 use crate::lifecycle::OpenError;
 use std::sync::Arc;
 
-/// `join` cannot time out, so a bounded wait watches this instead and joins afterwards.
-struct Roster<H: Host> {
+/// Counts the workers that are about to exit. `join` cannot time out, so a bounded wait waits for
+/// this count instead, and joins afterwards.
+struct Exits<H: Host> {
     /// Workers that have run their last line of the user's code.
-    signed_out: usize,
+    count: usize,
     /// What the waiting owner sleeps on. There is one owner, so there is at most one.
     watcher: Option<ShutdownToken<H>>,
 }
 
-/// Dropping a crew detaches the threads that have not been joined.
-pub(super) struct Crew<H: Host> {
+/// Dropping this detaches the threads that have not been joined.
+pub(super) struct Workers<H: Host> {
     threads: Vec<H::Thread>,
-    roster: Arc<H::Mutex<Roster<H>>>,
+    exits: Arc<H::Mutex<Exits<H>>>,
     /// Slept on when the owner brings no token of its own.
     spare_token: ShutdownToken<H>,
-    process: u32,
 }
 
-impl<H: Host> Crew<H> {
-    pub(super) fn with_room(workers: usize) -> Result<Self, OpenError> {
+impl<H: Host> Workers<H> {
+    pub(super) fn with_capacity(workers: usize) -> Result<Self, OpenError> {
         let threads = failpoint::allocate::<H, _>(Site::AllocThreads, workers)
             .or(Err(OpenError::OutOfMemory))?;
-        let roster = Arc::new(H::mutex(Roster { signed_out: 0, watcher: None }));
+        let exits = Arc::new(H::mutex(Exits { count: 0, watcher: None }));
         // On Darwin a mutex allocates on first use.
-        drop(H::lock(&*roster));
-        Ok(Self {
-            threads,
-            roster,
-            spare_token: ShutdownToken::on_host(),
-            process: H::process_id(),
-        })
+        drop(H::lock(&*exits));
+        Ok(Self { threads, exits, spare_token: ShutdownToken::on_host() })
     }
 
     pub(super) fn spawn(
@@ -43,16 +38,16 @@ impl<H: Host> Crew<H> {
         options: ThreadOptions,
         work: impl FnOnce() + Send + 'static,
     ) -> Result<(), Errno> {
-        let roster = Arc::clone(&self.roster);
+        let exits = Arc::clone(&self.exits);
         let body = move || {
             work();
             failpoint::pass::<H>(Site::WorkerExit);
-            let mut roster = H::lock(&*roster);
-            roster.signed_out += 1;
-            let watcher = roster.watcher.clone();
-            drop(roster);
+            let mut exits = H::lock(&*exits);
+            exits.count += 1;
+            let watcher = exits.watcher.clone();
+            drop(exits);
             if let Some(watcher) = watcher {
-                watcher.nudge();
+                watcher.wake_waiters();
             }
         };
         let thread = failpoint::attempt::<H, _>(Site::ThreadSpawn, || H::spawn(options, body))?;
@@ -60,13 +55,8 @@ impl<H: Host> Crew<H> {
         Ok(())
     }
 
-    /// Whether this is a forked child, where the workers do not exist and a lock may be held for ever.
-    pub(super) fn is_forked(&self) -> bool {
-        self.process != H::process_id()
-    }
-
-    /// Whether the workers have been joined or let go.
-    pub(super) fn is_disbanded(&self) -> bool {
+    /// Whether the workers have been joined or forgotten.
+    pub(super) fn is_empty(&self) -> bool {
         self.threads.is_empty()
     }
 
@@ -80,14 +70,14 @@ impl<H: Host> Crew<H> {
         }
         let token = patience.token.as_ref().unwrap_or(&self.spare_token);
         self.watch_with(Some(token.clone()));
-        let all_out = || H::lock(&*self.roster).signed_out == self.threads.len();
-        let result = token.wait_until(all_out, patience.deadline);
+        let all_exited = || H::lock(&*self.exits).count == self.threads.len();
+        let result = token.wait_until(all_exited, patience.deadline);
         self.watch_with(None);
         result
     }
 
     fn watch_with(&self, token: Option<ShutdownToken<H>>) {
-        H::lock(&*self.roster).watcher = token;
+        H::lock(&*self.exits).watcher = token;
     }
 
     /// Joins every worker but the caller, which is left to finish by itself (A9).
