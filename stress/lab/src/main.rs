@@ -5,6 +5,7 @@
 //! | `campaign`, `values` | The options of a campaign, and how their values are read |
 //! | `console`, `progress` | Results on standard output; everything else on standard error |
 //! | `error`, `exits` | Why a command could not do its work, and its exit code if the lab breaks down |
+//! | `debugger` | Replays a record of the pool under gdb or lldb |
 //! | `scenarios` | Scenarios by name or path |
 //! | `origin` | The commit under test, and commands that start this program again |
 
@@ -12,6 +13,7 @@ mod baseline;
 mod campaign;
 mod completions;
 mod console;
+mod debugger;
 mod error;
 mod exits;
 mod list;

@@ -12,6 +12,11 @@ pub fn own_commit() -> String {
     commit(Path::new(PACKAGE_FOLDER)).unwrap_or_else(|| format!("v{}", env!("CARGO_PKG_VERSION")))
 }
 
+/// This program's package, if it is still in the Git checkout that it was built in.
+pub fn checkout() -> Option<&'static Path> {
+    Some(Path::new(PACKAGE_FOLDER)).filter(|folder| commit(folder).is_some())
+}
+
 /// The commit that the Cargo package or workspace in `folder` is checked out at.
 pub fn commit(folder: &Path) -> Option<String> {
     // Asking for the manifest rules out a repository that merely lies above the folder.

@@ -2,7 +2,7 @@
 
 use super::campaign::Watchdog;
 use super::console::{self, Format};
-use super::{Error, origin, stress, test, values};
+use super::{Error, debugger, origin, stress, test, values};
 use clap::Args;
 use joggle_engine::campaign::{self, Launcher, ReplayError};
 use joggle_engine::files::FileError;
@@ -28,9 +28,13 @@ pub struct Options {
     #[arg(value_parser = values::path)]
     record: PathBuf,
 
-    /// Make the run of a test under gdb or lldb
+    /// Make the run under gdb or lldb
     #[arg(long, value_name = "PROGRAM", conflicts_with = "json")]
     debugger: Option<String>,
+
+    /// Make the run in this process, which is what a debugger needs
+    #[arg(long, hide = true)]
+    in_process: bool,
 
     #[command(flatten)]
     watchdog: Watchdog,
@@ -51,10 +55,15 @@ impl Options {
     pub fn run(self) -> Result<Exit, Error> {
         let record = Record::load(&self.record)?;
         let mut launcher = self.launcher(&record)?;
-        launcher.interrupted = campaign::catch_interrupts().map_err(Error::lab)?;
         launcher.run_timeout = self.watchdog.run_timeout.unwrap_or(launcher.run_timeout);
         let began = Instant::now();
-        let replayed = launcher.replay(&record).map_err(|error| match error {
+        let replayed = if self.in_process {
+            debugger::replay_in_process(&record).map_err(ReplayError::BadRecord)
+        } else {
+            launcher.interrupted = campaign::catch_interrupts().map_err(Error::lab)?;
+            launcher.replay(&record)
+        };
+        let replayed = replayed.map_err(|error| match error {
             ReplayError::BadRecord(why) => self.refuse(why),
             ReplayError::Lab(why) => Error::lab(why),
         })?;
@@ -79,8 +88,8 @@ impl Options {
                 let setup = Setup { host, scenarios: joggle_scenarios::defaults() };
                 stress::launcher(&setup, self.watchdog, Default::default())
             }
-            (joggle_pool_lab::SUBJECT, Some(_)) => {
-                Err(self.refuse("it is of the pool, and --debugger is for tests"))
+            (joggle_pool_lab::SUBJECT, Some(program)) => {
+                match debugger::start(program, &self.record)? {}
             }
             (test::SUBJECT, None) => {
                 Ok(test::Recorded::build_with(record, &self.cargo)?.launcher())

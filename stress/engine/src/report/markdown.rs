@@ -22,8 +22,8 @@ pub fn markdown(summary: &Summary) -> String {
         let names: Vec<_> = tests.iter().map(|test| &test.name).collect();
         entries.push(item("no verdict", &format!("{heading}: {}", list(&names, MOST_LISTED))));
     }
-    for finding in &summary.findings {
-        entries.push(fmt::from_fn(|f| write_finding(f, finding)).to_string());
+    for (finding, is_folded) in summary.ranked_findings() {
+        entries.push(fmt::from_fn(|f| write_finding(f, finding, is_folded)).to_string());
     }
     if !summary.parts.is_empty() {
         let row = |cells: &Vec<String>| {
@@ -53,7 +53,7 @@ pub fn markdown(summary: &Summary) -> String {
     text
 }
 
-fn write_finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
+fn write_finding(f: &mut Formatter<'_>, finding: &Finding, is_folded: bool) -> fmt::Result {
     writeln!(f, "\n### {}\n", Inline(&finding.name()))?;
     writeln!(f, "**What broke:** {}\n", Inline(&finding.message))?;
     finding.trace.notes.iter().try_for_each(|note| writeln!(f, "**Note:** {}\n", Inline(note)))?;
@@ -64,7 +64,13 @@ fn write_finding(f: &mut Formatter<'_>, finding: &Finding) -> fmt::Result {
     for command in &finding.commands {
         write_code(f, "sh", &format!("{}\n", Plain(command)))?;
     }
-    write_code(f, "text", &StepTable::abridged(&finding.trace).to_string())
+    let steps = StepTable::abridged(&finding.trace).to_string();
+    if !is_folded || steps.is_empty() {
+        return write_code(f, "text", &steps);
+    }
+    writeln!(f, "\n<details><summary>Its steps</summary>")?;
+    write_code(f, "text", &steps)?;
+    writeln!(f, "\n</details>")
 }
 
 /// A block whose fence is longer than any run of backticks in it.

@@ -20,9 +20,17 @@ impl Display for Trace {
 /// A long trace is abridged.
 impl Display for Finding {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        self.write(f, false)
+    }
+}
+
+impl Finding {
+    fn write(&self, f: &mut Formatter<'_>, is_folded: bool) -> fmt::Result {
         self.write_heading(f)?;
         writeln!(f, "{}\n", Plain(&self.circumstances()))?;
-        if !self.trace.steps.is_empty() || !self.trace.stuck.is_empty() {
+        if is_folded && !self.trace.steps.is_empty() {
+            writeln!(f, "This may be the same bug as above. A replay shows its steps.")?;
+        } else if !self.trace.steps.is_empty() || !self.trace.stuck.is_empty() {
             StepTable::abridged(&self.trace).fmt(f)?;
             writeln!(f)?;
         }
@@ -36,9 +44,7 @@ impl Display for Finding {
         self.commands.iter().try_for_each(|command| writeln!(f, "  {}", Plain(command)))?;
         self.write_timeline(f)
     }
-}
 
-impl Finding {
     pub(super) fn write_heading(&self, f: &mut Formatter<'_>) -> fmt::Result {
         Painted(BAD, format_args!("FINDING {}", Plain(&self.name()))).fmt(f)?;
         writeln!(f, ": {}", Plain(&self.message))?;
@@ -59,8 +65,8 @@ impl Finding {
 
 impl Display for Summary {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
-        for finding in &self.findings {
-            finding.fmt(f)?;
+        for (finding, is_folded) in self.ranked_findings() {
+            finding.write(f, is_folded)?;
             writeln!(f)?;
         }
         for (heading, tests) in self.unjudged_groups() {

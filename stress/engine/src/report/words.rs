@@ -7,7 +7,7 @@ use crate::shard::Shard;
 use crate::summary::Summary;
 use crate::test_result::{TestResult, TestVerdict};
 use crate::trace::{Stuck, Trace};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Formatter};
 
 /// How many unreached names a line gives before it only counts them.
@@ -152,6 +152,19 @@ impl Summary {
         let parts = [&self.title, &self.limit, &shard, &commit, &self.platform];
         let given: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).cloned().collect();
         given.join(", ")
+    }
+
+    /// The findings, shortest first, each with whether a report should fold its steps away.
+    ///
+    /// One bug often breaks several checks, so only the shortest is shown in full. Each failed test
+    /// has a shortest of its own.
+    pub(super) fn ranked_findings(&self) -> Vec<(&Finding, bool)> {
+        let mut findings = Vec::from_iter(&self.findings);
+        findings.sort_by_key(|finding| (finding.steps == 0, finding.steps));
+        let test_of =
+            |finding: &Finding| self.tests.iter().position(|it| it.name == finding.scenario);
+        let mut shown = BTreeSet::new();
+        findings.into_iter().map(|finding| (finding, !shown.insert(test_of(finding)))).collect()
     }
 
     /// The tests with no verdict, under a heading for each cause, the largest group first.

@@ -88,3 +88,21 @@ fn an_extent_is_the_largest_value_in_any_run() {
     };
     assert_eq!(summary.extents["counter"], (0..RUNS).map(adds).max().unwrap() as u64);
 }
+
+#[test]
+fn the_shortest_finding_comes_first_and_the_rest_are_folded_unless_of_other_tests() {
+    let finding = |name, steps| Finding { steps, ..crate::samples::finding(name) };
+    let findings = vec![finding("long", 9), finding("short", 4)];
+    let mut summary = Summary { findings, ..Summary::new("title", "", SEED, Shard::WHOLE) };
+    let folded = |summary: &Summary| {
+        [
+            summary.to_string().matches("the same bug").count(),
+            report::markdown(summary).matches("<details>").count(),
+            report::campaign_page(summary).matches("class=\"finding\">").count(),
+        ]
+    };
+    assert!(summary.to_string().starts_with("FINDING short"), "{summary}");
+    assert_eq!(folded(&summary), [1; 3]);
+    summary.tests = ["long", "short"].map(|it| TestResult::new(it, 1, TestVerdict::Failed)).into();
+    assert_eq!(folded(&summary), [0; 3]);
+}

@@ -151,3 +151,12 @@ fn nothing_printed_is_a_command_to_a_ci_runner() {
         assert!(log.contains("error]") && !log.contains("##[") && !log.contains("##vso["), "{log}");
     }
 }
+
+#[test]
+fn the_replay_that_a_debugger_runs_is_the_recorded_one() {
+    let here = Folder::new();
+    let finding = here.canary();
+    let record = finding["record"].as_str().unwrap();
+    let replay = here.joggle(&format!("replay --in-process {record} --json")).exits(1).json();
+    assert_eq!(replay["findings"][0]["trace"], finding["trace"]);
+}

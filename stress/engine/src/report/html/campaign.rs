@@ -18,7 +18,7 @@ pub fn campaign_page(summary: &Summary) -> String {
             @for why in &summary.lab_failures { dt .unsure { "problem" } dd { (Plain(why)) } }
             @for (label, text) in summary.figures() { dt { (label) } dd { (Plain(&text)) } }
         }
-        @for finding in &summary.findings { (card(finding)) }
+        @for (finding, is_folded) in summary.ranked_findings() { (card(finding, is_folded)) }
         div .coverage {
             @for (noun, counts) in summary.coverage() {
                 @if !counts.is_empty() { (bars(noun, counts)) }
@@ -30,11 +30,11 @@ pub fn campaign_page(summary: &Summary) -> String {
     page(&summary.headline(), include_str!("campaign.css"), body)
 }
 
-fn card(finding: &Finding) -> Markup {
+fn card(finding: &Finding, is_folded: bool) -> Markup {
     let timeline = finding.timeline.as_ref().and_then(|path| path.file_name()?.to_str());
     html! {
-        section .finding {
-            h2 .bad { (Plain(&finding.name())) }
+        details .finding open[!is_folded] {
+            summary { h2 .bad { (Plain(&finding.name())) } }
             (finding_details(finding))
             @if let Some(name) = timeline { p { a href={ "./" (name) } { "Open the timeline" } } }
         }
