@@ -2,7 +2,7 @@
 
 use super::cycles::{CycleKind, WORKERS};
 use crate::gate::{self, Plant, Probe, Series, Work};
-use joggle_engine::campaign::give_up;
+use joggle_engine::campaign::{give_up, says_out_of_memory};
 use joggle_pool::failpoint::Site;
 use nix::sys::signal::{self, SaFlags, SigAction, SigHandler, SigSet, Signal};
 use nix::unistd::{alarm, getppid};
@@ -48,6 +48,7 @@ fn interpret(Output { status, stdout, stderr }: Output) -> Measured {
             |error| Measured::Unmeasured(format!("its measurement cannot be read: {error}")),
             Measured::Series,
         ),
+        _ if says_out_of_memory(&ended) => Measured::Unmeasured("it ran out of memory".to_owned()),
         (Some(HUNG), _) => Measured::Broke(format!("a cycle hung for {HANG_SECONDS} seconds")),
         (Some(PANICKED), _)
         | (_, Some(Signal::SIGABRT | Signal::SIGSEGV | Signal::SIGBUS | Signal::SIGILL)) => {

@@ -12,6 +12,18 @@ use std::time::Duration;
 /// The clause of a run that ends its process.
 pub(super) const CRASH: &str = "crash";
 
+/// Whether these are the words with which glibc or std gives up when the system refuses it memory.
+/// Neither goes through the global allocator, which would have told the lab.
+pub fn says_out_of_memory(text: &str) -> bool {
+    let messages = [
+        "failed to register TLS destructor: out of memory",
+        "cannot allocate memory for thread-local data",
+        "failed to allocate an alternative stack",
+        "failed to set up alternative stack guard page",
+    ];
+    messages.iter().any(|message| text.contains(message))
+}
+
 /// Why a worker gave no answer.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum WorkerError {
@@ -42,6 +54,7 @@ impl WorkerError {
             _ if status.gave_up.load(Relaxed) => {
                 Self::Lab(stderr.rsplit("error: ").next().unwrap_or_default().to_owned())
             }
+            _ if says_out_of_memory(&stderr) => Self::Lab("the lab ran out of memory".to_owned()),
             Some(SIGKILL | SIGTERM | SIGINT | SIGHUP | SIGQUIT | SIGXCPU | SIGXFSZ) => {
                 Self::External(format!("something outside the lab killed a worker with {how}"))
             }

@@ -30,6 +30,7 @@ mod worker;
 pub use crate::status::{give_up, heartbeat, heartbeats};
 pub use batch::is_repeated;
 pub use config::{Campaign, Limit, Progress};
+pub use error::says_out_of_memory;
 pub use launcher::Launcher;
 pub use protocol::Mode;
 pub use recorded::ReplayError;

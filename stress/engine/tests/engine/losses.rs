@@ -130,3 +130,12 @@ fn a_record_is_on_disk_when_a_failure_is_announced_and_the_shrunk_one_replaces_i
         assert_eq!(records(), [record_of(only_finding(&summary))]);
     }
 }
+
+#[test]
+fn a_long_simulated_run_is_never_a_hang() {
+    let mut lab = Lab::new(Bug::Slow);
+    lab.launcher.run_timeout = Duration::from_secs(2);
+    let seed = SEED.for_run(rare_runs()[0]);
+    let summary = Campaign { seed, limit: Limit::Runs(1), ..lab.campaign() }.run();
+    assert_eq!(summary.exit(), Exit::Passed, "{summary}");
+}

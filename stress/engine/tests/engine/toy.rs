@@ -33,6 +33,8 @@ pub enum Bug {
     Abort,
     Exit,
     Freeze,
+    /// It takes three seconds, with scheduling points all the way.
+    Slow,
     Diverge,
     /// The process is killed if it can remove this file, so only once.
     KilledOnce(PathBuf),
@@ -231,6 +233,10 @@ impl World {
             Bug::Freeze => loop {
                 std::thread::park();
             },
+            Bug::Slow => (0..100).for_each(|_| {
+                std::thread::sleep(std::time::Duration::from_millis(30));
+                sim::switch(Scheduler::yield_now);
+            }),
             Bug::Diverge => step("remembers", EVER.fetch_add(1, Relaxed)),
             Bug::KilledOnce(token) if std::fs::remove_file(token).is_ok() => {
                 nix::sys::signal::raise(nix::sys::signal::SIGKILL).unwrap();

@@ -196,11 +196,11 @@ fn a_campaign_that_is_killed_after_a_finding_leaves_its_record() {
 #[test]
 fn a_lab_that_runs_out_of_memory_has_no_verdict() {
     let here = Folder::new();
-    let size = "[size]\nclients = 64\noperations = 15_000\nworkers = 256\nmax_jobs = 100_000";
+    let size = "[size]\noperations = 300\nworkers = 256\nmax_jobs = 300";
     here.write("large.toml", format!("{LEAST}{size}"));
     for (kib, options) in [
-        (100_000, "--scenario large.toml --runs 2"),
-        (60_000, "--scenario large.toml --runs 2"),
+        (100_000, "--scenario large.toml --runs 20"),
+        (100_000, "--scenario large.toml --runs 20 --host native"),
         (60_000, "--scenario mixed --runs 10000 --jobs 256"),
     ] {
         here.shell(&format!("ulimit -v {kib}; joggle stress --seed 1 {options}")).exits(3);
