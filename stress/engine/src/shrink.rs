@@ -70,8 +70,8 @@ impl<'a, S: Subject> Search<'a, S> {
         Some(Case { workload: workload.clone(), plan: plan?, steps })
     }
 
-    /// Tries `plan`, and then up to `tries` other schedules. If `new_faults` allows, half draw
-    /// their own faults and a quarter have the plan's sooner. The rest keep the plan's.
+    /// Tries `plan`, and then up to `tries` other schedules. With `new_faults`, half of those draw
+    /// fresh faults, and a quarter have the plan's faults shifted earlier. The rest keep the plan's.
     pub fn find(
         &mut self,
         workload: &S::Workload,
@@ -179,7 +179,8 @@ impl<'a, S: Subject> Search<'a, S> {
         });
     }
 
-    /// Removes runs of parts, from all of them down to one at a time, while the case still fails.
+    /// Delta debugging: removes faults or choices in chunks, from all at once down to one at a time,
+    /// and keeps each removal under which the case still fails.
     fn drop_parts(
         &mut self,
         case: &mut Case<S::Workload>,
@@ -207,8 +208,8 @@ impl<'a, S: Subject> Search<'a, S> {
     }
 }
 
-/// The same faults with each site's moved up together, as when operations before them are gone.
-/// Those that the operations would have met go too.
+/// Shifts each site's faults to earlier passes, by one random amount for the site, and drops those
+/// that fall off the start. Once operations are removed, a fault's call comes that much sooner.
 fn sooner(faults: &Faults, seed: Seed) -> Faults {
     let Faults::Scripted(script) = faults else { return faults.clone() };
     let mut stream = Stream::new(seed, Purpose::Faults);

@@ -6,7 +6,7 @@ use crate::exit::Exit;
 use crate::ids::RunKey;
 use memmap2::MmapRaw;
 use std::fs::File;
-use std::io;
+use std::io::{self, IoSlice};
 use std::ops::Deref;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64, Ordering::Relaxed};
 
@@ -70,9 +70,9 @@ pub fn heartbeats() -> u64 {
 /// It is async-signal-safe and does not allocate.
 pub fn give_up(why: &str) -> ! {
     Status::own().gave_up.store(true, Relaxed);
-    for part in ["error: ", why, "\n"] {
-        let _ = nix::unistd::write(io::stderr(), part.as_bytes());
-    }
+    // One write, since several threads may give up at once.
+    let line = ["error: ", why, "\n"].map(|part| IoSlice::new(part.as_bytes()));
+    let _ = nix::sys::uio::writev(io::stderr(), &line);
     signal_hook::low_level::exit(Exit::LabFailed as i32)
 }
 

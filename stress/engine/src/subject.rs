@@ -72,7 +72,7 @@ impl Verdict {
 pub enum Detail {
     /// The verdict, the digest and the counts.
     Verdict,
-    /// The choices and faults, spelled out.
+    /// A scripted plan with every choice and fault.
     Plan,
     /// The steps.
     Trace,
@@ -114,8 +114,8 @@ pub struct Effort {
     pub runs: u64,
     /// Steps in all.
     pub steps: u64,
-    /// How many more steps are a fair price for one choice fewer. Where steps are so fine that a
-    /// trace hides most of them, it is the changes of thread that a reader has to follow.
+    /// How many extra steps shrinking accepts to remove one context switch. Where a trace hides most
+    /// steps, the switches are what a reader has to follow.
     pub steps_per_choice: u64,
     /// The wall time of one whole shrink or replay search, after which the best case so far is
     /// kept. It is checked between runs. With `None`, the result is the same on any machine.
@@ -147,7 +147,7 @@ pub trait Subject {
         Ok(())
     }
 
-    /// The `nth` way to simplify `workload`, boldest first, or `None` when there are no more.
+    /// The `nth` way to simplify `workload`, the largest change first, or `None` when there are no more.
     /// Repeating simplifications must come to an end.
     fn simpler(&self, _workload: &Self::Workload, _nth: usize) -> Option<Self::Workload> {
         None

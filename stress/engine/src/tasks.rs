@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 use std::panic::Location;
 use std::time::Duration;
 
-/// What an operation does to its object.
+/// What an operation does to its object, which guides the `hold` strategy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     /// It takes a lock.

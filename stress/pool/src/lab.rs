@@ -87,6 +87,9 @@ fn catch_real_panics() {
         let place = info.location().map_or("", |location| location.file());
         let line = info.location().map_or(0, |location| location.line());
         let what = format!("panicked at {place}:{line}: {}", info.payload_as_str().unwrap_or("?"));
+        if joggle_engine::campaign::says_out_of_memory(&what) {
+            joggle_engine::campaign::give_up("the lab ran out of memory as a thread started");
+        }
         let is_own = is_lab_source(place);
         let verdict = match is_own {
             true => Verdict::LabFailed(format!("the lab {what}")),

@@ -1,7 +1,7 @@
 //! A trace as a table with a column per thread.
 //!
-//! A step starts in its thread's column and runs on to the right, so the table is about as wide as
-//! its longest step and not as the sum of them. Past [`MOST_COLUMNS`], each row names its thread.
+//! A step's text starts in its thread's column and may cover the columns to its right, which keeps
+//! the table narrow. Past [`MOST_COLUMNS`], each row names its thread.
 
 use super::escape::Plain;
 use super::style::{BAD, BOLD, DIM, Painted, WAITING};

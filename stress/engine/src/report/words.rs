@@ -38,7 +38,7 @@ impl Display for Count<'_> {
 }
 
 impl Finding {
-    /// What tells it from other findings.
+    /// Its clause and cause, which tell it from other findings.
     pub(super) fn name(&self) -> String {
         format!("{} ({})", self.clause, self.cause)
     }

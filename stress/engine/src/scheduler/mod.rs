@@ -131,8 +131,8 @@ impl Scheduler {
         self.decide(situation)
     }
 
-    /// The current task has finished a call, so nothing expects its next operation to follow its
-    /// last without a gap.
+    /// The current task has finished a call of the subject's interface. The `hold` strategy delays
+    /// tasks inside calls, and not between them.
     #[inline]
     pub fn end_call(&mut self) {
         self.tasks[self.current].touched = 0;
@@ -192,7 +192,7 @@ impl Scheduler {
         *decisions - 1
     }
 
-    /// Says whether there was a phase left to begin.
+    /// Turns the run fair, and says whether it was not fair already.
     #[cold]
     fn begin_next_phase(&mut self) -> bool {
         let is_left = self.fair_budget.is_some();
