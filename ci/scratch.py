@@ -6,7 +6,6 @@ import os
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -75,14 +74,6 @@ def default_scenarios(joggle: Path) -> list[str]:
     return [f"--scenario={scenario['name']}" for scenario in listed["scenarios"] if scenario["default"]]
 
 
-class Change(Protocol):
-    """Anything that can be planted in a copy."""
-
-    name: str
-
-    def apply(self, tree: Path) -> None: ...
-
-
 class Scratch:
     """A copy under target/ that outlasts the script, so that each build is incremental."""
 
@@ -104,7 +95,7 @@ class Scratch:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_bytes(content)
 
-    def build(self, mutant: Change | None, *cargo: str, incremental: bool = True) -> Path:
+    def build(self, mutant: Mutant | None, *cargo: str, incremental: bool = True) -> Path:
         """The `executable` with the bug planted."""
         self.restore()
         if mutant:
