@@ -133,11 +133,12 @@ fn a_backlog_of_cleanups_is_within_the_plan() {
     let budget = Budget { input: 64 * KIB, ..NOTHING };
     let plan = builder.memory_plan::<Vec<u8>, ()>(budget, Allowances { callers: 1, native: 0 });
     let gate = Arc::new(Mutex::new(()));
+    // On Darwin a mutex allocates on first use, which must not count against the plan.
+    let mut stuck = Some(gate.lock().unwrap());
     let worker_gate = gate.clone();
     check_peak(plan, 32 * budget.input, || {
         let cleanup = move |_resource: Vec<u8>| drop(worker_gate.lock());
         let (_service, mut attachment, closer) = builder.attach_retirement(cleanup).unwrap();
-        let mut stuck = Some(gate.lock().unwrap());
         for count in 0..100 {
             if count == 32 {
                 assert!(poll(pin!(closer.reserve())).is_pending(), "the backlog is bounded");
