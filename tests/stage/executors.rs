@@ -201,7 +201,7 @@ fn a_deadline_at_the_largest_instant_never_expires() {
 
 #[test]
 fn a_long_spin_does_not_hold_up_the_event_loop() {
-    let builder = Builder::new().max_workers(1).spin(Duration::MAX);
+    let builder = Builder::new().max_workers(1).spin(HANG * 2);
     let (_pool, attachment, stage) = builder.attach(perform).unwrap();
     let (job, _latch) = held();
     let holder = Task::suspended(stage.call(job));
