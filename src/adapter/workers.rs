@@ -9,7 +9,7 @@ use std::sync::Arc;
 /// Counts the workers that are about to exit. `join` cannot time out, so a bounded wait waits for
 /// this count instead, and joins afterwards.
 struct Exits<H: Host> {
-    /// Workers that have run their last line of the user's code.
+    /// Workers that will run no more of the user's code.
     count: usize,
     /// What the waiting owner sleeps on. There is one owner, so there is at most one.
     watcher: Option<ShutdownToken<H>>,

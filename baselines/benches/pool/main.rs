@@ -1,7 +1,8 @@
 //! The pool beside tokio's `spawn_blocking` and the `blocking` crate, in one run.
-//! `ci/bench pool` is the way in.
+//! Run it with `ci/bench pool`.
 //!
-//! Criterion sets the pace and follows our figures from run to run. Each of its iterations gives
+//! Criterion chooses the number of rounds, and compares our figures with the last run's.
+//! Each of its iterations gives
 //! every contender a short slice, so the ratios hold on a machine whose speed drifts.
 
 mod cells;
