@@ -43,6 +43,7 @@ mod fork;
 #[doc(hidden)]
 pub mod host;
 mod lifecycle;
+mod list;
 mod not_clone;
 mod site;
 mod spin;

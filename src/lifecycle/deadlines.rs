@@ -4,7 +4,7 @@
 //! when they come in order, as they do with one timeout for all.
 
 use super::limits::OpenError;
-use super::list::Slot;
+use super::slot::Slot;
 use crate::failpoint::{Site, allocate};
 use crate::host::Host;
 use std::time::Instant;

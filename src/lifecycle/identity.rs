@@ -1,6 +1,6 @@
 //! Identities: a service tag and a rising sequence, never reused (L4).
 
-use super::list::Slot;
+use super::slot::Slot;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Tells one service from every other that this process has opened.

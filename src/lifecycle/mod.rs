@@ -16,11 +16,11 @@ mod handle;
 mod identity;
 mod idle;
 mod limits;
-mod list;
 mod outcome;
 mod retirement;
 mod running;
 mod shared;
+mod slot;
 mod table;
 
 pub use control::{Leftovers, Lifecycle};

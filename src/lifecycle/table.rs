@@ -12,13 +12,14 @@
 use super::deadlines::Deadlines;
 use super::identity::{CapacityEpoch, JobId, OwnerTag, ServiceTag};
 use super::limits::{Limits, OpenError};
-use super::list::{List, Nodes, Slot, Slots};
 use super::outcome::{
     Cancelled, Completion, IdError, JobError, Leftover, Notice, Outcome, Refusal,
 };
+use super::slot::{Slot, Slots};
 use crate::contain::discard;
 use crate::failpoint::{Site, allocate};
 use crate::host::Host;
+use crate::list::{Link, Linked, List};
 use std::mem;
 use std::task::Poll;
 use std::time::Instant;
@@ -42,13 +43,22 @@ enum State<I, O> {
     Reclaiming,
 }
 
+/// Aligned so that a small entry moves between cores as one cache line.
+#[repr(align(64))]
 struct Entry<I, O> {
+    links: [Link<Slot>; 1],
     state: State<I, O>,
     sequence: u64,
     owner: OwnerTag,
     audience: Audience,
     /// Nobody will take the outcome.
     abandoned: bool,
+}
+
+impl<I, O> Linked<Slot> for Entry<I, O> {
+    fn links(&mut self) -> &mut [Link<Slot>] {
+        &mut self.links
+    }
 }
 
 /// Who is told that a job has completed. Each audience has its own lists of completed jobs, so
@@ -93,13 +103,13 @@ pub(super) struct Claim {
 }
 
 pub(super) struct Table<I, O> {
-    entries: Nodes<Entry<I, O>>,
-    free: List,
+    entries: Vec<Entry<I, O>>,
+    free: List<Slot>,
     unused: Slots,
-    queue: List,
+    queue: List<Slot>,
     /// Indexed by [`Audience`].
-    unnoticed: [List; 2],
-    noticed: [List; 2],
+    unnoticed: [List<Slot>; 2],
+    noticed: [List<Slot>; 2],
     deadlines: Deadlines,
     service: ServiceTag,
     limits: Limits,
@@ -118,9 +128,10 @@ impl<I, O> Table<I, O> {
     pub(super) fn new<H: Host>(limits: Limits) -> Result<Self, OpenError> {
         limits.check()?;
         let uptime = H::uptime();
-        let storage = allocate::<H, _>(Site::AllocEntries, limits.max_jobs)
+        let mut entries = allocate::<H, _>(Site::AllocEntries, limits.max_jobs)
             .or(Err(OpenError::OutOfMemory))?;
-        let entries = Nodes::new(storage, limits.max_jobs, || Entry {
+        entries.resize_with(limits.max_jobs, || Entry {
+            links: Default::default(),
             state: State::Free,
             sequence: 0,
             owner: OwnerTag::default(),
@@ -186,7 +197,7 @@ impl<I, O> Table<I, O> {
         entry.state = State::Queued(input);
         entry.abandoned = waiter.is_none();
         (entry.audience, entry.owner) = waiter.unwrap_or((Audience::Direct, OwnerTag::default()));
-        self.queue.push(&mut self.entries, id.slot);
+        self.queue.push_back(&mut self.entries, id.slot);
         self.queued += 1;
         if let Some(deadline) = deadline {
             // The event loop may be asleep with a later timeout, or with none.
@@ -234,7 +245,7 @@ impl<I, O> Table<I, O> {
     /// Reclaiming → Free, which advances the epoch (L4).
     pub(super) fn reclaim(&mut self, slot: Slot) {
         self.entries[slot].state = State::Free;
-        self.free.push(&mut self.entries, slot);
+        self.free.push_back(&mut self.entries, slot);
         self.freed += 1;
         self.changed = true;
     }
@@ -258,7 +269,7 @@ impl<I, O> Table<I, O> {
     pub(super) fn notice(&mut self, audience: Audience) -> Option<Notice> {
         let slot = self.unnoticed[audience as usize].first().filter(|_| !self.has_shut_down())?;
         self.unnoticed[audience as usize].remove(&mut self.entries, slot);
-        self.noticed[audience as usize].push(&mut self.entries, slot);
+        self.noticed[audience as usize].push_back(&mut self.entries, slot);
         if let State::Completed { noticed, .. } = &mut self.entries[slot].state {
             *noticed = true;
         }
@@ -395,7 +406,7 @@ impl<I, O> Table<I, O> {
 
     fn complete(&mut self, slot: Slot, outcome: Outcome<I, O>) {
         self.entries[slot].state = State::Completed { outcome, noticed: false };
-        self.unnoticed[self.entries[slot].audience as usize].push(&mut self.entries, slot);
+        self.unnoticed[self.entries[slot].audience as usize].push_back(&mut self.entries, slot);
         self.changed = true;
     }
 

@@ -41,7 +41,6 @@ mod driver;
 mod error;
 mod footprint;
 mod handle;
-mod list;
 mod notice;
 mod plan;
 mod registration;

@@ -1,11 +1,11 @@
 //! The stage's owners and waiters. Bookkeeping only: wakers move in and out, and none runs here.
 
-use super::list::{Link, Linked, List};
 use super::notice::{Notice, OwnerId, Ticket};
 use super::slot_map::{Key, SlotMap};
 use super::wait_queue::WaitQueue;
 use super::waiter::{OwnedList, Route, StateList, Wait, Waiter};
 use crate::lifecycle::JobId;
+use crate::list::{Link, Linked, List};
 use std::task::Waker;
 use std::time::Instant;
 
@@ -29,15 +29,11 @@ pub(super) struct OwnerRecord {
     pub(super) waker: Option<Waker>,
     /// Its waiters are being cancelled, and it may have no new ones.
     pub(super) retiring: bool,
-    links: [Link; 1],
+    links: [Link<Key>; 1],
 }
 
-impl Linked for OwnerRecord {
-    fn links(&self) -> &[Link] {
-        &self.links
-    }
-
-    fn links_mut(&mut self) -> &mut [Link] {
+impl Linked<Key> for OwnerRecord {
+    fn links(&mut self) -> &mut [Link<Key>] {
         &mut self.links
     }
 }
@@ -70,7 +66,7 @@ pub(super) struct Registry {
     /// The waiters in [`Wait::Completed`].
     completed: StateList,
     /// Every owner, so that a release can go through them without allocating.
-    owner_list: List<0>,
+    owner_list: List<Key, 0>,
 }
 
 impl Registry {

@@ -3,9 +3,9 @@
 //! A record says whom to notify. It never holds an input or an outcome: those stay with the caller
 //! or in the job's entry (L1).
 
-use super::list::{Link, Linked, List};
 use super::slot_map::Key;
 use crate::lifecycle::JobId;
+use crate::list::{Link, Linked, List};
 use std::task::Waker;
 use std::time::Instant;
 
@@ -49,11 +49,11 @@ pub(super) enum Route {
 }
 
 /// All the waiters of one owner.
-pub(super) type OwnedList = List<0>;
+pub(super) type OwnedList = List<Key, 0>;
 /// Waiters in one state: [`Wait::Slot`], [`Wait::Job`], [`Wait::Completed`] or [`Wait::Delayed`].
-pub(super) type StateList = List<1>;
+pub(super) type StateList = List<Key, 1>;
 /// Waiters in the wait queue that have a deadline, earliest first.
-pub(super) type DeadlineList = List<2>;
+pub(super) type DeadlineList = List<Key, 2>;
 
 pub(super) struct Waiter {
     pub(super) owner: Key,
@@ -64,7 +64,7 @@ pub(super) struct Waiter {
     pub(super) deadline: Option<Instant>,
     /// Orders waiters by when they first joined the wait queue.
     pub(super) arrival: u64,
-    links: [Link; 3],
+    links: [Link<Key>; 3],
 }
 
 impl Waiter {
@@ -74,12 +74,8 @@ impl Waiter {
     }
 }
 
-impl Linked for Waiter {
-    fn links(&self) -> &[Link] {
-        &self.links
-    }
-
-    fn links_mut(&mut self) -> &mut [Link] {
+impl Linked<Key> for Waiter {
+    fn links(&mut self) -> &mut [Link<Key>] {
         &mut self.links
     }
 }
