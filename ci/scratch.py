@@ -15,12 +15,14 @@ CAMPAIGN_RUNS = 500_000
 
 @dataclass(frozen=True)
 class Mutant:
-    """One patch in stress/mutants, with the three lines at its head."""
+    """One patch in stress/mutants, with the lines at its head."""
 
     path: Path
     mistake: str
     clause: str
     needs_interleaving: bool
+    # `native` for a bug in code that the simulator replaces: src/host/os.rs and src/stage/tokio.rs.
+    host: str
 
     @property
     def name(self) -> str:
@@ -28,12 +30,15 @@ class Mutant:
 
     @staticmethod
     def read(path: Path) -> "Mutant":
-        lines = path.read_text(encoding="utf-8-sig").splitlines()[:3]
+        lines = path.read_text(encoding="utf-8-sig").splitlines()[:4]
         head = {key.strip().lower(): value.strip() for key, _, value in (line.partition(":") for line in lines)}
         interleaving = head.get("interleaving", "").lower()
         if not head.get("mistake") or not head.get("clause") or interleaving not in ("yes", "no"):
             raise ValueError(f"{path} must begin with `Mistake:`, `Clause:` and `Interleaving: yes` or `no`")
-        return Mutant(path, head["mistake"], head["clause"], interleaving == "yes")
+        host = head.get("host", "sim").lower()
+        if host not in ("sim", "native"):
+            raise ValueError(f"{path}: `Host:` must be `sim` or `native`")
+        return Mutant(path, head["mistake"], head["clause"], interleaving == "yes", host)
 
     def apply(self, tree: Path, *options: str) -> None:
         # The ceiling keeps git from taking a tree under target/ for a part of the checkout.
@@ -61,9 +66,13 @@ def executable(tree: Path, name: str, *cargo: str | Path) -> Path:
     return Path([path for path in made if path][-1])
 
 
-def stress(joggle: Path, runs: int, out: str) -> list:
+def stress(joggle: Path, runs: int, out: str, host: str = "sim") -> list:
     """The command for a default campaign on a fresh seed and one worker, up to its first finding."""
     scenarios = default_scenarios(joggle)
+    if host == "native":
+        # A native run takes about 25 times as long, and the host has no drills.
+        runs = max(runs // 25, 1)
+        scenarios = ["--host=native", *(option for option in scenarios if option != "--scenario=drills")]
     return [joggle, "stress", "--json", "--fail-fast", "--jobs", "1", "--runs", str(runs), "--out", out, *scenarios]
 
 

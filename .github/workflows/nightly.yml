@@ -58,8 +58,23 @@ jobs:
           path: joggle-out
           overwrite: true
 
+  coverage:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+      - uses: ./.github/actions/rust
+      - run: rustup component add llvm-tools
+      - run: ci/nightly coverage
+      - uses: actions/upload-artifact@v5
+        if: always()
+        with:
+          name: shard-coverage
+          path: joggle-out
+          overwrite: true
+
   report:
-    needs: shard
+    needs: [shard, coverage]
     # Whatever became of the shards: the report names those that are missing.
     if: ${{ !cancelled() }}
     runs-on: ubuntu-latest

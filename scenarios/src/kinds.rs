@@ -58,6 +58,7 @@ keys! {
         DropReader "drop_reader" "Drop the reader of a service's descriptor.",
         Sleep "sleep" "Let time pass.",
         Release "release" "Let the oldest blocked call return.",
+        Repeat "repeat" "Perform the next few operations many times.",
     }
 }
 
@@ -86,6 +87,10 @@ keys! {
         Close "close" "Another thread closes the pool's admission.",
         DropService "drop_service" "Another thread drops the service.",
         Release "release" "Let the oldest blocked call return.",
+        Repeat "repeat" "Perform the next few operations many times.",
+        SetQuota "set_quota" "Change the quota of a loop that takes its own turns.",
+        MoveDriver "move_driver" "Move the driver to another task, or drop its future and await it anew.",
+        FailReactor "fail_reactor" "Have the driver's reactor return an error.",
     }
 }
 
@@ -97,6 +102,10 @@ keys! {
         Line "line" "Futures that wait in line for one slot.",
         Plan "plan" "A stage that fills every budget, beside its memory plan.",
         Footprint "footprint" "A nested value, beside what the allocator gave it.",
+        Server "server" "A stage that lives through many connections, beside its memory plan.",
+        Budget "budget" "A job that spends its budget in many steps, and goes on after each error.",
+        Fleet "fleet" "Several pools that shut down with one token.",
+        Fork "fork" "A forked child that drops or uses its parent's services.",
         Tour "tour" "Services with the default settings, and all their values printed.",
     }
 }

@@ -20,6 +20,9 @@ pub struct Scenario {
     /// One line on what it is after.
     #[serde(default)]
     pub description: String,
+    /// How often a campaign picks it, relative to its other scenarios.
+    #[serde(default = "Scenario::usual_weight")]
+    pub weight: u16,
     /// Has the host swallow a wake write, so that runs fail.
     #[serde(default)]
     pub swallow_wake: bool,
@@ -45,7 +48,7 @@ pub struct Scenario {
 
 impl Scenario {
     /// The newest version of the format.
-    pub const VERSION: u32 = 1;
+    pub const VERSION: u32 = 2;
     /// The largest scenario file.
     pub const MAX_BYTES: u64 = 64 << 10;
 
@@ -75,6 +78,9 @@ impl Scenario {
         if scenario.name.trim().is_empty() {
             return refuse("name", "is empty".to_owned());
         }
+        if scenario.weight == 0 {
+            return refuse("weight", "must be at least 1".to_owned());
+        }
         match &scenario.stage {
             _ if let Some(drills) = &scenario.drills => {
                 if let Some(key) = scenario.first_setting() {
@@ -90,6 +96,10 @@ impl Scenario {
             }
         }
         Ok(scenario)
+    }
+
+    fn usual_weight() -> u16 {
+        1000
     }
 
     /// A key that shapes any run but a drill.

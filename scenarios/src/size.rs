@@ -16,6 +16,10 @@ pub struct Size {
     pub workers: Span,
     /// Slots of each service.
     pub max_jobs: Span,
+    /// Jobs in one call of `submit_batch` or `take_batch`.
+    pub batch: Span,
+    /// How often `repeat` performs its operations.
+    pub repeats: Span,
 }
 
 impl Size {
@@ -24,7 +28,7 @@ impl Size {
     /// The most operations in a run, over all clients.
     pub const MAX_OPERATIONS: usize = 1_000_000;
     /// The most workers of a service.
-    pub const MAX_WORKERS: usize = 256;
+    pub const MAX_WORKERS: usize = 1000;
     /// The most slots of a service.
     pub const MAX_JOBS: usize = 100_000;
 
@@ -35,6 +39,8 @@ impl Size {
             ("size.operations", self.operations, each),
             ("size.workers", self.workers, Self::MAX_WORKERS),
             ("size.max_jobs", self.max_jobs, Self::MAX_JOBS),
+            ("size.batch", self.batch, Self::MAX_JOBS),
+            ("size.repeats", self.repeats, Self::MAX_OPERATIONS),
         ] {
             span.check(key, 1, most)?;
         }
@@ -49,6 +55,8 @@ impl Default for Size {
             operations: Span::new(2, 10),
             workers: Span::new(1, 3),
             max_jobs: Span::new(1, 6),
+            batch: Span::new(1, 5),
+            repeats: Span::new(2, 8),
         }
     }
 }

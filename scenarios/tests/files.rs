@@ -17,6 +17,14 @@ fn a_file_of_version_1_still_reads() {
 }
 
 #[test]
+fn a_file_of_version_2_reads() {
+    let scenario = Scenario::parse(include_str!("data/version-2.toml")).unwrap();
+    assert_eq!((scenario.weight, Scenario::parse(VERSION_1).unwrap().weight), (3, 1000));
+    assert_eq!((scenario.size.batch.most(), scenario.size.repeats.most()), (300, 70));
+    assert_eq!(scenario.operations[&OperationKind::Repeat], 1);
+}
+
+#[test]
 fn each_built_in_scenario_is_its_source() {
     for scenario in built_in() {
         assert_eq!(Scenario::parse(source(&scenario.name).unwrap()).unwrap(), scenario);
@@ -56,11 +64,13 @@ fn a_wrong_file_is_refused_with_its_key_or_line_and_the_cause() {
         (with("[faults]\nalloc = 'often'"), "line 6", "whole percentage"),
         (with("[size]\nworkers = [4, 1]"), "line 6", "the least first"),
         (with("[size]\nworkers = '1-4'"), "line 6", "as in [1, 4]"),
-        (with("[size]\nworkers = 0"), "size.workers", "from 1 to 256"),
+        (with("[size]\nworkers = 0"), "size.workers", "from 1 to 1000"),
         (with("[size]\nclients = 2\noperations = 500_001"), "size.operations", "to 500000"),
         (with("[size]\nmax_jobs = 9_000_000_000_000"), "size.max_jobs", "to 100000"),
         (with(&format!("take = {deep}")), "line 5", "recurs"),
-        (LEAST.replace("version = 1", "version = 2\nnew = 1"), "`version`", "reads 1 to 1"),
+        (LEAST.replace("version = 1", "version = 3\nnew = 1"), "`version`", "reads 1 to 2"),
+        (LEAST.replace("version = 1", "version = 2\nweight = 0"), "`weight`", "at least 1"),
+        (with("[size]\nbatch = 0"), "size.batch", "from 1 to 100000"),
         (LEAST.replace("submit = 1", "submit = 0"), "`operations`", "above 0"),
         (String::new(), "line 1", "missing field `version`"),
     ] {

@@ -5,6 +5,7 @@ use nix::errno::Errno;
 use std::fmt;
 use std::ops::DerefMut;
 use std::sync::atomic::Ordering;
+use std::task::Waker;
 use std::time::{Duration, Instant};
 
 /// A setting on a descriptor.
@@ -16,6 +17,19 @@ pub enum FdFlag {
     CloseOnExec,
     /// A write with no reader fails without raising `SIGPIPE`. Only Darwin has this.
     NoSigPipe,
+}
+
+/// Something that the stage does without calling a primitive.
+#[derive(Debug, Clone, Copy)]
+pub enum StageEvent<'a> {
+    /// It makes the record of a waiter.
+    Registers,
+    /// It removes the record of a waiter.
+    Unregisters,
+    /// It keeps this waker.
+    Stores(&'a Waker),
+    /// It wakes this waker.
+    Wakes(&'a Waker),
 }
 
 /// How to start a thread.
@@ -132,6 +146,11 @@ pub trait Host: Sized + Send + Sync + 'static {
     fn uptime() -> u64 {
         0
     }
+
+    /// Tells a test host what the stage does at the caller's line, for its trace.
+    #[inline]
+    #[track_caller]
+    fn observe(_event: StageEvent<'_>) {}
 
     /// Whether the failpoint at `site` should be evaluated on this pass.
     #[track_caller]

@@ -6,7 +6,7 @@
 mod interface;
 mod os;
 
-pub use interface::{FdFlag, Host, ThreadOptions};
+pub use interface::{FdFlag, Host, StageEvent, ThreadOptions};
 pub use nix::errno::Errno;
 pub use os::Os;
 

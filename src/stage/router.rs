@@ -10,7 +10,7 @@ use super::service::Service;
 use super::slot_map::Key;
 use super::waiter::Route;
 use crate::failpoint::{Site, attempt};
-use crate::host::{Errno, Host};
+use crate::host::{Errno, Host, StageEvent};
 use crate::lifecycle::{self, JobId, OpenError, ResourceError};
 use std::cell::RefCell;
 use std::marker::PhantomData;
@@ -46,7 +46,9 @@ impl<H: Host> Scope<H> {
     }
 
     /// Reserves the record through which a job's notice will travel (S3).
+    #[track_caller]
     pub(super) fn register(&self, route: Route) -> Result<Key, Reason> {
+        H::observe(StageEvent::Registers);
         self.router.with(|registry| {
             if !registry.is_live(self.owner) {
                 return Err(Reason::Retired);
@@ -66,8 +68,10 @@ impl<H: Host> Clone for Scope<H> {
     }
 }
 
-fn wake(waker: Option<Waker>) {
+#[track_caller]
+fn wake<H: Host>(waker: Option<Waker>) {
     if let Some(waker) = waker {
+        H::observe(StageEvent::Wakes(&waker));
         waker.wake();
     }
 }
@@ -80,6 +84,7 @@ impl<H: Host> Router<H> {
 
     /// Stores `waker` in the field that `slot` finds, if that still exists. The waker is cloned,
     /// and the old one dropped, outside the borrow.
+    #[track_caller]
     pub(super) fn store_waker(
         &self,
         waker: &Waker,
@@ -87,12 +92,15 @@ impl<H: Host> Router<H> {
     ) {
         let kept = self.with(|registry| slot(registry)?.take());
         let mut waker = kept.filter(|kept| kept.will_wake(waker)).or_else(|| Some(waker.clone()));
+        if let Some(waker) = &waker {
+            H::observe(StageEvent::Stores(waker));
+        }
         self.with(|registry| slot(registry).map(|slot| std::mem::swap(slot, &mut waker)));
     }
 
     /// Has a sleeping driver work out again when the next turn is due.
     pub(super) fn wake_driver(&self) {
-        wake(self.with(|registry| registry.driver.take()));
+        wake::<H>(self.with(|registry| registry.driver.take()));
     }
 
     fn wake_driver_if_due(&self) {
@@ -102,7 +110,9 @@ impl<H: Host> Router<H> {
     }
 
     /// Forgets a waiter, and gives its job if it had one.
+    #[track_caller]
     pub(super) fn unregister(&self, key: Key) -> Option<JobId> {
+        H::observe(StageEvent::Unregisters);
         let waiter = self.with(|registry| registry.unregister(key))?;
         self.wake_driver_if_due();
         waiter.wait.job()
@@ -122,9 +132,11 @@ impl<H: Host> Router<H> {
             let running = waiter.wait.job().is_some_and(|id| self.service.abandon(id));
             released.cancelled += 1;
             released.still_running += usize::from(running);
-            wake(waiter.waker);
+            wake::<H>(waiter.waker);
         }
-        wake(self.with(|registry| registry.remove_owner(owner)).and_then(|record| record.waker));
+        wake::<H>(
+            self.with(|registry| registry.remove_owner(owner)).and_then(|record| record.waker),
+        );
         self.wake_driver_if_due();
     }
 
@@ -197,10 +209,10 @@ impl<H: Host> Router<H> {
 
     fn dispatch_one(&self, deliver: &mut impl FnMut(Notice) -> Delivery) -> Option<()> {
         match self.with(Registry::next_dispatch)? {
-            Dispatch::Wake(waker) => wake(waker),
+            Dispatch::Wake(waker) => wake::<H>(waker),
             Dispatch::Offer(notice) => {
                 if deliver(notice) == Delivery::MailboxFull {
-                    wake(self.with(|registry| registry.delay(notice.ticket)));
+                    wake::<H>(self.with(|registry| registry.delay(notice.ticket)));
                 }
             }
         }
@@ -220,7 +232,7 @@ impl<H: Host> Router<H> {
             let key = registry.wait_queue.pop(&mut registry.waiters, H::now)?;
             Some(registry.waiters[key].waker.take())
         })?;
-        wake(waker);
+        wake::<H>(waker);
         Some(())
     }
 }

@@ -74,6 +74,7 @@ pub fn measure_here(kind: &CycleKind, cycles: usize, plant: Option<Plant>) -> io
     // SAFETY: the handler uses only an atomic, `alarm` and `_exit`.
     unsafe { signal::sigaction(Signal::SIGALRM, &on_alarm) }?;
 
+    kind.prepare();
     let parent = getppid();
     let series = gate::measure(cycles, |jobs| {
         if getppid() != parent {

@@ -74,7 +74,8 @@ impl Run<'_> {
         let store = Store::open(self.dir)?;
         let mut outcome = self.judge(&Vec::from_iter(CYCLES), None)?;
         let figures = |one: &Judged| Some((one.name.to_owned(), one.series.as_ref()?.figures));
-        let figures = outcome.cycles.iter().filter_map(figures).collect();
+        let stored = CYCLES.iter().zip(&outcome.cycles).filter(|(kind, _)| kind.has_stored_costs());
+        let figures = stored.filter_map(|(_, one)| figures(one)).collect();
         match (outcome.exit() == Exit::Passed).then(|| store.replace(figures)) {
             Some(Ok(())) => {
                 outcome.note = format!("Recorded in {}.", store.path().display());

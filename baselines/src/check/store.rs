@@ -47,7 +47,9 @@ impl Store {
         let Some(stored) = &self.stored else { return Ok(None) };
         let unknown =
             stored.cycles.keys().find(|&name| CYCLES.iter().all(|kind| kind.name != name));
-        let missing = CYCLES.iter().find(|kind| !stored.cycles.contains_key(kind.name));
+        let missing = CYCLES
+            .iter()
+            .find(|kind| kind.has_stored_costs() && !stored.cycles.contains_key(kind.name));
         let cause = match (unknown, missing) {
             (Some(name), _) => format!("there is no cycle called {name:?}"),
             (_, Some(kind)) => format!("it has no figures for the cycle {:?}", kind.name),

@@ -1,7 +1,7 @@
 //! Connects the subjects and the hosts to the engine.
 
-use crate::catalogue::{Rates, sites};
-use crate::hosts::{Conditions, HostKind, LabHost, Native, Sim, lock};
+use crate::catalogue::{Extent, Rates, sites};
+use crate::hosts::{Conditions, HostKind, LabHost, Native, PROCESS_ID, Sim, lock};
 use crate::workload::{Script, Workload};
 use crate::{drills, services, stage};
 use joggle_baselines::alloc::{self, Mode};
@@ -42,7 +42,8 @@ impl Lab {
 
     fn draw(&self, seed: Seed) -> (&Scenario, Stream) {
         let mut stream = Stream::new(seed, Purpose::Workload);
-        (stream.pick(&self.scenarios), stream)
+        let weights = self.scenarios.iter().map(|scenario| scenario.weight.into());
+        (&self.scenarios[stream.weighted(weights).unwrap_or(0)], stream)
     }
 
     /// Runs a workload on `On`. A drill always runs on the simulated host.
@@ -60,12 +61,15 @@ impl Lab {
             rates: Rates::new(&workload.faults),
             pipe_capacity: workload.pipe_capacity,
             swallow_wake: workload.swallow_wake,
+            uptime: workload.uptime,
         };
         let mut run = match workload.script.clone() {
             Script::Services(script) => On::execute(conditions, || services::run::<On>(script)),
             Script::Stage(script) => On::execute(conditions, || stage::run::<On>(script)),
             Script::Drill(drill) => drills::execute(conditions, drill),
         };
+        run.coverage.extents[Extent::Steps as usize] = run.steps;
+        run.coverage.extents[Extent::Uptime as usize] = workload.uptime;
         if HAS_PANICKED.load(Ordering::Acquire) {
             HAS_PANICKED.store(false, Ordering::Relaxed);
             run.verdict = lock(&PANIC).take().unwrap_or(run.verdict);
@@ -84,6 +88,10 @@ fn catch_real_panics() {
     let loud = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |info| {
         let _masked = alloc::enter(Mode::Masked);
+        // The `fork` drill expects panics, and judges them itself.
+        if PROCESS_ID.get() != 0 {
+            return;
+        }
         let place = info.location().map_or("", |location| location.file());
         let line = info.location().map_or(0, |location| location.line());
         let what = format!("panicked at {place}:{line}: {}", info.payload_as_str().unwrap_or("?"));

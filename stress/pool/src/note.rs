@@ -3,6 +3,7 @@
 use joggle_engine::{Event, StepKind};
 use std::fmt;
 use std::hash::{Hash, Hasher};
+use std::time::{Duration, Instant};
 
 /// Something that a trace names, such as `job 3` or `worker 1`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -42,6 +43,54 @@ impl Phrase {
 pub struct Note {
     pub(crate) phrase: &'static Phrase,
     pub(crate) item: Option<Item>,
+    pub(crate) value: Shown,
+}
+
+/// A value that follows a step's words. It is not part of the digest.
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum Shown {
+    Nothing,
+    /// How long a wait may last, if it has a limit.
+    For(Option<Duration>),
+    /// How far away a deadline is, if there is one.
+    DueIn(Option<Duration>),
+    Change(u8, u8),
+    Count(usize, &'static str),
+    Waker(usize),
+}
+
+impl Note {
+    #[inline]
+    pub(crate) fn with(self, value: Shown) -> Self {
+        Self { value, ..self }
+    }
+}
+
+impl Shown {
+    pub(crate) fn due(deadline: Option<Instant>, now: Instant) -> Self {
+        Self::DueIn(deadline.map(|deadline| deadline - now))
+    }
+}
+
+impl fmt::Display for Shown {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Nothing | Self::For(None) | Self::DueIn(None) => Ok(()),
+            Self::For(Some(time)) => write!(f, ", for {}", spell(time)),
+            Self::DueIn(Some(time)) => write!(f, ", due in {}", spell(time)),
+            Self::Change(old, new) => write!(f, " from {old} to {new}"),
+            Self::Count(count, noun) => write!(f, " ({noun}: {count})"),
+            Self::Waker(number) => write!(f, " (waker {number})"),
+        }
+    }
+}
+
+fn spell(time: Duration) -> String {
+    match time.as_secs_f64() / 86_400.0 {
+        days if days >= 1000.0 => format!("{:.3e} years", days / 365.25),
+        days if days >= 1.0 => format!("{days:.2} days"),
+        _ => format!("{time:?}"),
+    }
 }
 
 /// Makes a [`Note`]: `note!(Action, "cancels {}", job)`.
@@ -56,6 +105,7 @@ macro_rules! note {
         $crate::note::Note {
             phrase: &const { $crate::note::Phrase::new(joggle_engine::StepKind::$kind, $text) },
             item: $item,
+            value: $crate::note::Shown::Nothing,
         }
     };
 }
@@ -73,7 +123,8 @@ impl fmt::Display for Note {
         match (self.phrase.text.split_once("{}"), self.item) {
             (Some((before, after)), Some(item)) => write!(f, "{before}{item}{after}"),
             _ => f.write_str(self.phrase.text),
-        }
+        }?;
+        self.value.fmt(f)
     }
 }
 

@@ -3,7 +3,7 @@
 //! A record stores its workload, so the serde names here and in the scripts are a file format.
 
 use crate::drills::Drill;
-use crate::script::{Nth, is_default, within};
+use crate::script::{Nth, is_default, uptime, within};
 use crate::services::Services;
 use crate::stage::Stages;
 use joggle_engine::{Budget, Stream};
@@ -19,6 +19,9 @@ pub struct Workload {
     pub(crate) pipe_capacity: usize,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) swallow_wake: bool,
+    /// Where each service starts the counters that only grow.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) uptime: u64,
     pub(crate) script: Script,
 }
 
@@ -43,6 +46,7 @@ impl Workload {
             faults: faults.filter(|_| has_faults && !stream.one_in(3)).collect(),
             pipe_capacity: *stream.pick(&PIPE_CAPACITIES),
             swallow_wake: scenario.swallow_wake,
+            uptime: uptime(stream),
             script: match (&scenario.drills, &scenario.stage) {
                 (Some(drills), _) => Script::Drill(Drill::generate(drills, stream)),
                 (_, Some(stage)) => Script::Stage(Stages::generate(scenario, stage, stream)),
@@ -54,6 +58,9 @@ impl Workload {
     /// Refuses sizes that no scenario could give, which an edited record might hold.
     pub(crate) fn check(&self) -> Result<(), String> {
         within("pipe_capacity", self.pipe_capacity, MAX_PIPE_CAPACITY)?;
+        if self.uptime > 1 << 63 {
+            return Err(format!("uptime is {}, and must be at most 2^63", self.uptime));
+        }
         match &self.script {
             Script::Services(services) => services.check(),
             Script::Stage(stages) => stages.check(),
@@ -69,6 +76,7 @@ impl Workload {
             Script::Stage(stages) => stages.simplify(nth),
             Script::Drill(drill) => drill.simplify(nth),
         } || nth.remove(&mut simpler.faults, 1)
+            || nth.set(&mut simpler.uptime, 0)
             || nth.set(&mut simpler.pipe_capacity, PIPE_CAPACITIES[0]);
         is_edited.then_some(simpler)
     }
@@ -105,7 +113,7 @@ mod tests {
                 let mut workload = Workload::generate(scenario, stream);
                 assert_eq!(from_str::<Workload>(&to_string(&workload).unwrap()).unwrap(), workload);
                 for edits in 0.. {
-                    assert!(edits < 1000 && workload.check().is_ok(), "{workload:?}");
+                    assert!(edits < 5000 && workload.check().is_ok(), "{workload:?}");
                     let chosen = workload.simpler(stream.below(100));
                     let Some(simpler) = chosen.or_else(|| workload.simpler(0)) else { break };
                     assert_ne!(simpler, workload);

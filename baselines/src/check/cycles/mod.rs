@@ -6,6 +6,7 @@
 mod item;
 mod pool;
 mod retirement;
+mod soak;
 mod stage;
 
 use crate::alloc::{self, Mode};
@@ -44,7 +45,24 @@ pub const CYCLES: &[CycleKind] = &[
     CycleKind { name: "stage-futures", run: stage::futures },
     CycleKind { name: "stage-actors", run: stage::actors },
     CycleKind { name: "stage-cleanup", run: stage::cleanup },
+    CycleKind { name: SOAK, run: soak::churn },
 ];
+
+const SOAK: &str = "stage-soak";
+
+impl CycleKind {
+    /// Whether a baseline file has its costs. The soak is held to its memory plan instead.
+    pub(super) fn has_stored_costs(&self) -> bool {
+        self.name != SOAK
+    }
+
+    /// Starts whatever lives through all the cycles.
+    pub(super) fn prepare(&self) {
+        if self.name == SOAK {
+            soak::start();
+        }
+    }
+}
 
 /// Fails a start at each stage, the later ones with a pipe open or a worker running.
 fn failed_starts(start: fn(Builder) -> Option<StartError>) -> usize {

@@ -41,7 +41,7 @@ fn a_wrong_scenario_file() {
         format!("\u{feff}{LEAST}").encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (contents, phrases) in [
         (format!("{LEAST}cancle = 1").into(), ["line 5", "`cancle`"]),
-        (format!("{LEAST}[size]\nworkers = 257").into(), ["size.workers", "from 1 to 256"]),
+        (format!("{LEAST}[size]\nworkers = 1001").into(), ["size.workers", "from 1 to 1000"]),
         (format!("{LEAST}\x1b[2J").into(), ["line 5", r"\u{1b}[2J"]),
         (utf_16, ["not UTF-8", "save it as UTF-8"]),
     ] {

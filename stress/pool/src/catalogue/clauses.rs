@@ -59,4 +59,5 @@ clauses! {
     M2 "No wake is written or read for nothing"
     M5 "Futures that wait for a slot are woken oldest first, one for each freed slot"
     M6 "Defaults and limits are the manual's, and printing a value takes no lock"
+    M7 "A forked child may drop what it inherits, and panics if it uses it"
 }

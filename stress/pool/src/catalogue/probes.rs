@@ -69,6 +69,8 @@ probes! {
     CloseDropped "future.close-dropped",
     DrainFinished "drain.finished",
     DrainTimedOut "drain.timed-out",
+    ReactorFailed "stage.reactor-failed",
+    DriverMoved "stage.driver-moved",
     OverBudget "budget.exceeded",
     NoRecord "budget.no-record-for-waiter",
     HandOverFailed "budget.hand-over-failed",

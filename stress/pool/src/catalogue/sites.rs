@@ -38,6 +38,7 @@ lab_sites! {
     InputPanic "drop.input" Panic "the input's destructor panics";
     OutputPanic "drop.output" Panic "the output's destructor panics";
     ResourcePanic "drop.resource" Panic "the resource's destructor panics";
+    OperationDropPanic "drop.operation" Panic "the destructor of the operation's state panics";
     PayloadPanic "drop.payload" Panic "the destructor of the panic's payload panics";
 }
 

@@ -3,6 +3,7 @@
 use super::support::{granted, small, started};
 use crate::check::{Checked, require};
 use crate::harness::counted;
+use crate::script::costly_size;
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::Stream;
 use joggle_pool::stage::Footprint;
@@ -26,12 +27,18 @@ pub(crate) enum Node {
     Result(bool),
     Pair,
     Triple,
+    OsText(u8),
+    /// A list of this many short strings, with spare capacity.
+    Texts(u16),
 }
 
 pub(super) fn generate(stream: &mut Stream) -> Node {
     use Node::{Error, List, Numbers, Option, Pair, Path, Result, Slice, Text, Triple};
     let (count, is_usual) = (stream.below(4) as u8, !stream.one_in(3));
+    let length = if stream.one_in(32) { costly_size(12, stream) as u16 } else { count.into() };
     *stream.pick(&[
+        Node::OsText(count),
+        Node::Texts(length),
         Text(count),
         Path(count),
         Numbers(count),
@@ -49,6 +56,8 @@ enum Value {
     Text(String),
     Path(PathBuf),
     Numbers(Vec<u32>),
+    OsText(std::ffi::OsString),
+    Texts(Vec<String>),
     Error(io::Error),
     List(Vec<Value>),
     Slice(Box<[Value]>),
@@ -64,6 +73,8 @@ impl Footprint for Value {
             Self::Text(it) => it.heap_bytes(),
             Self::Path(it) => it.heap_bytes(),
             Self::Numbers(it) => it.heap_bytes(),
+            Self::OsText(it) => it.heap_bytes(),
+            Self::Texts(it) => it.heap_bytes(),
             Self::Error(it) => it.heap_bytes(),
             Self::List(it) => it.heap_bytes(),
             Self::Slice(it) => it.heap_bytes(),
@@ -83,6 +94,13 @@ impl Value {
             Node::Text(room) => Self::Text(String::with_capacity(room.into())),
             Node::Path(room) => Self::Path(PathBuf::with_capacity(room.into())),
             Node::Numbers(length) => Self::Numbers(vec![1; length.into()]),
+            Node::OsText(room) => Self::OsText(std::ffi::OsString::with_capacity(room.into())),
+            Node::Texts(length) => {
+                let mut texts = Vec::with_capacity(usize::from(length) + 3);
+                texts
+                    .extend((0..length).map(|index| String::with_capacity(usize::from(index % 3))));
+                Self::Texts(texts)
+            }
             Node::Error => {
                 let inner: Box<dyn std::error::Error + Send + Sync> =
                     Box::new(io::Error::from_raw_os_error(0));

@@ -3,7 +3,7 @@
 use super::support::{expect, granted, poll, small, started, turn};
 use crate::check::{Checked, require};
 use crate::harness::counted;
-use crate::hosts::{LabHost, Sim};
+use crate::hosts::{LabHost, Sim, Usage};
 use crate::script::TICK;
 use joggle_baselines::alloc;
 use joggle_engine::Stream;
@@ -58,6 +58,7 @@ pub(super) fn run(load: Load) -> Checked {
     let operation = move |_input: Input, meter: &Meter<'_>| counted(|| spend(budget, meter));
     let (_pool, mut attachment, stage) =
         started(counted(|| builder.attach_budgeted(budget, operation)))?;
+    expect("M6", "The stack that a worker asks for", Usage::so_far().stack_size, STACK_BYTES)?;
     let owners: Vec<_> = (0..load.callers).map(|_| counted(|| stage.new_owner())).collect();
     let (mut buffers, source) = (vec![Vec::new(); load.callers], vec![0; input]);
     // In the second round each caller holds its buffer and an input at once.

@@ -40,6 +40,8 @@ pub(crate) enum Spin {
     Short,
     Default,
     Long,
+    /// The longest that a `Duration` can be.
+    Endless,
 }
 
 /// How many jobs are in flight at once. Records of version 1 have other names for a stream.
@@ -54,17 +56,20 @@ pub(crate) enum Flow {
     Stream,
 }
 
-/// How long a job of the trickle takes, and the pause after it. No spin lasts so long.
-const PAUSE: Duration = Duration::from_millis(1);
+/// How long a job of the trickle takes, and the pause after it. Only an endless spin lasts so long.
+const PAUSE: Duration = Duration::from_millis(2);
+/// The manual says that an event loop spins for no longer than this, whatever the window.
+const LONGEST_LOOP_SPIN: Duration = Duration::from_millis(1);
 /// A trickle this long gives every thread time to learn that spinning does not pay.
 const LONG_TRICKLE: usize = 128;
 
 pub(super) fn generate(stream: &mut Stream) -> Traffic {
+    let spin = *stream.pick(&[Spin::Off, Spin::Short, Spin::Default, Spin::Long, Spin::Endless]);
     Traffic {
-        workers: 1 + stream.below(4),
-        spin: *stream.pick(&[Spin::Off, Spin::Short, Spin::Default, Spin::Long, Spin::Long]),
+        workers: stream.mostly_small(1, 6),
+        spin,
         futures: stream.one_in(2),
-        trickle: *stream.pick(&[0, 0, 0, 3, LONG_TRICKLE]),
+        trickle: *stream.pick(&[0, 0, 0, 2, if spin == Spin::Endless { 1 } else { LONG_TRICKLE }]),
         flow: *stream.pick(&[Flow::Rally, Flow::Stream]),
         jobs: 1 + stream.below(40),
     }
@@ -79,7 +84,10 @@ struct Phase {
 }
 
 pub(super) fn run(traffic: Traffic) -> Checked {
-    let window = Duration::from_micros([0, 8, 50, 200][traffic.spin as usize]);
+    let window = [0, 8, 50, 200]
+        .get(traffic.spin as usize)
+        .copied()
+        .map_or(Duration::MAX, Duration::from_micros);
     let builder = small(traffic.workers, 64).spin(window);
     let operation = |time, _: &JobContext<'_>| {
         let yields = Usage::so_far().yields[1];
@@ -109,8 +117,12 @@ fn check_phases(traffic: Traffic, window: Duration, mut send: impl FnMut(Phase) 
         let in_flight = if traffic.flow == Flow::Rally { 1 } else { 16 };
         send(Phase { jobs: traffic.jobs, in_flight, pause: Duration::ZERO })?;
         let Usage { longest_spin, polls, reads, writes, .. } = Usage::so_far();
-        let is_brief = longest_spin == 0 || YIELD * (longest_spin - 1) < window;
-        require!(is_brief, "M1", "spin-too-long", "A spin goes on past its {window:?}.");
+        for (yields, window) in
+            longest_spin.into_iter().zip([window.min(LONGEST_LOOP_SPIN), window])
+        {
+            let is_brief = yields == 0 || YIELD * (yields - 1) < window;
+            require!(is_brief, "M1", "spin-too-long", "A spin goes on past its {window:?}.");
+        }
         if !traffic.futures {
             // A `Turn` that the user holds keeps the pipe armed, so it reads and writes more.
             return Ok(());
@@ -146,9 +158,10 @@ fn in_batches(
                 pool.take_batch(count, &mut done);
             }
         }
-        // Each worker may already have decided on one more yield when the job arrives.
+        // The worker may already have decided on one more yield when the job arrives. With several
+        // workers, the yields could be those of one that has nothing to do.
         let yields = done[0].outcome.as_ref().map_or(0, |at| at.saturating_sub(yields_before));
-        let is_prompt = count > 1 || yields as usize <= pool.limits().max_workers();
+        let is_prompt = count > 1 || pool.limits().max_workers() > 1 || yields <= 1;
         require!(
             is_prompt,
             "M1",

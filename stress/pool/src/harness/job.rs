@@ -198,7 +198,7 @@ pub(crate) fn run_job<H: LabHost, O: JobObserver<Host = H>>(
     let mut input = input.returned();
 
     match work.pause {
-        Some(Pause::Sleep(time)) => H::sleep(time.into()),
+        Some(Pause::Sleep(time)) => H::sleep(time.wait::<H>()),
         Some(Pause::Block) => observer.blocked_calls().block::<H>(name),
         None => {}
     }

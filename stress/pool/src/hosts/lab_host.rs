@@ -1,23 +1,15 @@
 //! The trait that every host of the lab implements, so that one driver and one oracle serve them all.
 
-use crate::catalogue::{LabSite, Rates};
+use crate::catalogue::{Extent, LabSite, Rates};
 use crate::note::{Item, Note};
 use joggle_engine::{Budget, Catalogue, Detail, Plan, ProbeId, Run, TaskId, Violation};
 use joggle_pool::host::Host;
 use serde::{Deserialize, Serialize};
 use std::fmt;
+use std::os::fd::BorrowedFd;
 use std::str::FromStr;
-use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
-
-/// How long a yield takes on a virtual clock, so that a spin ends.
-pub const YIELD: Duration = Duration::from_micros(20);
-
-/// How far the clock moves in the `clock` fault.
-pub(crate) const CLOCK_JUMP: Duration = Duration::from_micros(100);
-
-/// Where a virtual clock starts. Only differences from it are ever seen.
-pub static ORIGIN: LazyLock<Instant> = LazyLock::new(Instant::now);
 
 /// Locks the lab's own state. No guard may be held across a scheduling point.
 #[inline]
@@ -42,6 +34,8 @@ pub struct Conditions<'a> {
     pub pipe_capacity: usize,
     /// Whether to swallow the first write that would wake a sleeping reader.
     pub swallow_wake: bool,
+    /// Where each service starts the counters that only grow.
+    pub uptime: u64,
 }
 
 /// What the host has given the pool, at one moment.
@@ -113,6 +107,15 @@ pub trait LabHost: Host {
 
     /// Counts a hard case as reached.
     fn probe(probe: ProbeId);
+
+    /// Notes a value of a measure, of which the campaign reports the largest.
+    fn measure(_extent: Extent, _value: u64) {}
+
+    /// Calls `action`, which may open descriptors, with `fd` as the kernel knows it. A host whose
+    /// pipes are not real gives `None`.
+    fn with_real_fd<R>(_fd: &Self::Fd, _action: impl FnOnce(BorrowedFd<'_>) -> R) -> Option<R> {
+        None
+    }
 
     /// Whether the calling thread holds one of the pool's locks.
     fn holds_lock() -> bool;

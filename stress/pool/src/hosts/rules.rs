@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 
 /// Ends the run. The message is built here, where its memory cannot count against the pool.
 #[cold]
-pub(super) fn broken<H: LabHost>(clause: &str, cause: &str, message: impl fmt::Display) -> ! {
+pub(crate) fn broken<H: LabHost>(clause: &str, cause: &str, message: impl fmt::Display) -> ! {
     let _masked = alloc::enter(Mode::Masked);
     H::fail(Violation::new(clause, cause, message.to_string()))
 }

@@ -3,10 +3,16 @@
 
 mod shape;
 mod shrink;
+mod sizes;
 mod swarm;
+mod time;
 mod work;
 
-pub(crate) use shape::{Shape, draw, within};
+pub(crate) use shape::Shape;
 pub(crate) use shrink::{Nth, widths};
+pub(crate) use sizes::{
+    Repeat, Repeatable, costly_size, draw, limit, size_between, total, unroll, uptime, within,
+};
 pub(crate) use swarm::Swarm;
-pub(crate) use work::{Callback, Moment, Pause, Service, TICK, Target, Ticks, Work, is_default};
+pub(crate) use time::{DAY, TICK, Time};
+pub(crate) use work::{Callback, Moment, Pause, Service, Target, Work, is_default};

@@ -1,11 +1,13 @@
 //! The settings with which a service is built.
 
 use super::shrink::Nth;
+use super::sizes::{draw, limit_near, within};
 use super::work::is_default;
+use crate::catalogue::Extent;
 use crate::hosts::LabHost;
 use joggle_engine::Stream;
 use joggle_pool::Builder;
-use joggle_scenarios::{Scenario, Size, Span};
+use joggle_scenarios::{Scenario, Size};
 use serde::{Deserialize, Serialize};
 use std::time::Duration;
 
@@ -22,10 +24,15 @@ pub(crate) struct Shape {
 }
 
 impl Shape {
-    pub(crate) fn generate(scenario: &Scenario, stream: &mut Stream) -> Self {
+    /// `burst` is the most jobs that the script adds in one batch or repetition. Half of the runs
+    /// with a large burst have just about enough slots for it.
+    pub(crate) fn generate(scenario: &Scenario, burst: usize, stream: &mut Stream) -> Self {
         Self {
             workers: draw(scenario.size.workers, stream),
-            max_jobs: draw(scenario.size.max_jobs, stream),
+            max_jobs: match burst > 16 && stream.one_in(2) {
+                true => limit_near(burst, scenario.size.max_jobs, stream),
+                false => draw(scenario.size.max_jobs, stream),
+            },
             // No spin, spins of one simulated yield, and spins of several.
             spin_micros: *stream.pick(&[0, 0, 0, 0, 1, 1, 2, 50, 60]),
             identities: stream.one_in(32).then(|| stream.below(5) as u16),
@@ -33,6 +40,8 @@ impl Shape {
     }
 
     pub(crate) fn builder<H: LabHost>(&self) -> Builder<H> {
+        H::measure(Extent::Slots, self.max_jobs as u64);
+        H::measure(Extent::Workers, self.workers as u64);
         Builder::on_host()
             .max_workers(self.workers)
             .max_jobs(self.max_jobs)
@@ -55,18 +64,5 @@ impl Shape {
             || nth.set(&mut self.identities, None)
             || nth.lower(&mut self.workers, 1)
             || nth.lower(&mut self.max_jobs, 1)
-    }
-}
-
-/// Draws a size from a scenario's range.
-pub(crate) fn draw(span: Span, stream: &mut Stream) -> usize {
-    stream.mostly_small(span.least(), span.most())
-}
-
-/// Refuses a count from a record unless it is from 1 to `most`.
-pub(crate) fn within(what: &str, count: usize, most: usize) -> Result<(), String> {
-    match (1..=most).contains(&count) {
-        true => Ok(()),
-        false => Err(format!("{what} is {count}, and must be from 1 to {most}")),
     }
 }

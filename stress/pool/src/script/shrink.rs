@@ -24,12 +24,11 @@ impl Nth {
         is_chosen
     }
 
-    /// Offers to set `count` to `least`, to halve it, and to take one from it.
+    /// Offers to set `count` to `least`, and then to take a half, a quarter and so on from it.
     pub(crate) fn lower(&mut self, count: &mut usize, least: usize) -> bool {
-        let (half, less) = (count.div_ceil(2), count.saturating_sub(1));
-        self.set(count, least)
-            || (least < half && half < less && self.set(count, half))
-            || (least < less && self.set(count, less))
+        let (now, excess) = (*count, count.saturating_sub(least));
+        let cuts = std::iter::successors(Some(excess), |cut| Some(cut / 2));
+        cuts.take_while(|&cut| cut > 0).any(|cut| self.set(count, now - cut))
     }
 
     /// Offers to remove each chunk of `width` items from `list`, last chunk first.

@@ -3,7 +3,8 @@
 //! Each run leaves some out, because one kind can hide the bugs of another: see Groce and others,
 //! "Swarm Testing" (ISSTA 2012).
 
-use super::work::{Callback, Moment, Pause, Target, Ticks, Work};
+use super::time::Time;
+use super::work::{Callback, Moment, Pause, Target, Work};
 use joggle_engine::Stream;
 use joggle_scenarios::{Behaviour, Scenario};
 
@@ -14,6 +15,8 @@ pub(crate) struct Swarm<'a, Kind> {
     kinds: Vec<(Kind, usize)>,
     /// The percentage of each behaviour in this run.
     behaviours: [u8; Behaviour::ALL.len()],
+    /// Whether this run draws half of its times from the whole range.
+    has_wide_times: bool,
 }
 
 impl<'a, Kind: Copy + PartialEq> Swarm<'a, Kind> {
@@ -42,7 +45,7 @@ impl<'a, Kind: Copy + PartialEq> Swarm<'a, Kind> {
                 _ => *stream.pick(&[0, chance, chance, 2 * chance]),
             };
         }
-        Self { stream, kinds, behaviours }
+        Self { has_wide_times: stream.one_in(8), stream, kinds, behaviours }
     }
 
     pub(crate) fn uses(&self, kind: Kind) -> bool {
@@ -57,13 +60,13 @@ impl<'a, Kind: Copy + PartialEq> Swarm<'a, Kind> {
     pub(crate) fn work(&mut self) -> Work {
         let pause = match self.has(Behaviour::Block) {
             true => Some(Pause::Block),
-            false => self.has(Behaviour::Sleep).then(|| Pause::Sleep(Ticks(1 + self.few(3)))),
+            false => self.has(Behaviour::Sleep).then(|| Pause::Sleep(Time::Ticks(1 + self.few(3)))),
         };
         Work {
             pause,
             error: self.has(Behaviour::Error),
             token: self.has(Behaviour::Token),
-            deadline: self.has(Behaviour::Deadline).then(|| self.ticks()),
+            deadline: self.has(Behaviour::Deadline).then(|| self.time()),
             callback: self.has(Behaviour::Callback).then(|| {
                 use Callback::{Add, Drop, Look, Shutdown};
                 let moments = [Moment::Run, Moment::DropInput, Moment::DropOutput];
@@ -81,8 +84,18 @@ impl<'a, Kind: Copy + PartialEq> Swarm<'a, Kind> {
         if self.stream.one_in(3) { Target::Any(self.few(4)) } else { Target::Live(self.few(3)) }
     }
 
-    pub(crate) fn ticks(&mut self) -> Ticks {
-        Ticks(self.few(12))
+    /// A deadline or a timeout.
+    pub(crate) fn time(&mut self) -> Time {
+        if self.is_wide() { Time::wide(self.stream) } else { Time::Ticks(self.few(12)) }
+    }
+
+    /// How long a client or a loop waits, which is never no time at all.
+    pub(crate) fn pause(&mut self) -> Time {
+        if self.is_wide() { Time::wide(self.stream) } else { Time::Ticks(1 + self.few(3)) }
+    }
+
+    fn is_wide(&mut self) -> bool {
+        self.has_wide_times && self.stream.one_in(2)
     }
 
     /// A number up to `most`, usually a small one.

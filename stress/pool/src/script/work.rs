@@ -1,8 +1,8 @@
 //! What a job does, and the units in which a script speaks of services, jobs and time.
 
 use super::shrink::Nth;
+use super::time::Time;
 use serde::{Deserialize, Serialize};
-use std::time::Duration;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,19 +23,6 @@ impl Service {
     /// What the pool calls this service's threads.
     pub(crate) fn role(self) -> &'static str {
         self.pick("joggle-worker", "joggle-cleanup")
-    }
-}
-
-/// The unit of the times in a workload.
-pub(crate) const TICK: Duration = Duration::from_micros(100);
-
-/// A length of time, in [`TICK`]s.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Ticks(pub(crate) u8);
-
-impl From<Ticks> for Duration {
-    fn from(ticks: Ticks) -> Self {
-        TICK * ticks.0.into()
     }
 }
 
@@ -62,7 +49,7 @@ pub(crate) struct Work {
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) token: bool,
     #[serde(skip_serializing_if = "is_default")]
-    pub(crate) deadline: Option<Ticks>,
+    pub(crate) deadline: Option<Time>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) callback: Option<(Moment, Callback)>,
 }
@@ -79,13 +66,14 @@ impl Work {
             || nth.set(&mut self.deadline, None)
             || nth.set(&mut self.token, false)
             || nth.set(&mut self.error, false)
+            || self.deadline.as_mut().is_some_and(|time| time.simplify(nth))
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Pause {
-    Sleep(Ticks),
+    Sleep(Time),
     /// Blocks until the script releases it, or until every other thread is asleep.
     Block,
 }

@@ -5,7 +5,7 @@ use super::world::{BlockedOn, Record, Shuttle, advance_to, after, block, masked,
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{Digest, ProbeId, Run, TaskId, Verdict, Violation};
 use joggle_pool_lab::catalogue::sites::LabSite;
-use joggle_pool_lab::hosts::{Conditions, HostResources, LabHost, ORIGIN, rules};
+use joggle_pool_lab::hosts::{Conditions, HostResources, LabHost, ORIGIN, rules, saturating_add};
 use joggle_pool_lab::{Item, Note};
 use joggle_scenarios::FaultKind;
 use shuttle::scheduler::Scheduler;
@@ -131,7 +131,8 @@ impl LabHost for Shuttle {
     }
 
     fn next_timer() -> Option<Instant> {
-        Some(*ORIGIN + world(|world| world.threads.iter().filter_map(|it| it.until).min())?)
+        let timer = world(|world| world.threads.iter().filter_map(|it| it.until).min())?;
+        Some(saturating_add(*ORIGIN, timer))
     }
 
     fn advance_to(moment: Instant) {

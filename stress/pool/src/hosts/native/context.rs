@@ -5,7 +5,8 @@ use super::readiness::Readiness;
 use super::recorder::Recorder;
 use super::table::{Address, Progress, Sleep, Status, ThreadTable, Until};
 use crate::catalogue::{Effect, Fault, LabSite};
-use crate::hosts::lab_host::{Conditions, YIELD, lock};
+use crate::hosts::clock::{YIELD, saturating_add};
+use crate::hosts::lab_host::{Conditions, lock};
 use crate::hosts::rules;
 use crate::note::Note;
 use joggle_baselines::alloc::{self, Mode};
@@ -36,6 +37,7 @@ pub(super) struct RunState {
     pub(super) points: AtomicU64,
     pub(super) readiness: Readiness,
     pub(super) pipe_capacity: usize,
+    pub(super) uptime: u64,
     budget: Budget,
 }
 
@@ -76,6 +78,7 @@ impl RunState {
             watchdog: Condvar::new(),
             points: AtomicU64::new(0),
             pipe_capacity: conditions.pipe_capacity,
+            uptime: conditions.uptime,
             budget: conditions.budget,
         }
     }
@@ -261,7 +264,7 @@ impl ThreadContext {
 
 /// When a timeout that starts now ends.
 pub(super) fn after(timeout: Option<Duration>) -> Option<Instant> {
-    Instant::now().checked_add(timeout?)
+    Some(saturating_add(Instant::now(), timeout?))
 }
 
 /// What is left of a timeout.

@@ -3,15 +3,17 @@
 use super::context::{Native, current};
 use super::table::{Sleep, Status, Until};
 use super::{pipe, sync, threads, watchdog};
-use crate::catalogue::{LabSite, sites};
+use crate::catalogue::{Extent, LabSite, sites};
 use crate::hosts::lab_host::{Conditions, HostResources, LabHost};
 use crate::hosts::rules;
+use crate::hosts::wakers::stage_note;
 use crate::note::{Item, Note};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{ProbeId, Run, TaskId, Verdict, Violation};
 use joggle_pool::failpoint::Site;
-use joggle_pool::host::{Errno, FdFlag, Host, Os, ThreadOptions};
+use joggle_pool::host::{Errno, FdFlag, Host, Os, StageEvent, ThreadOptions};
 use std::fmt;
+use std::os::fd::BorrowedFd;
 use std::sync::atomic::{AtomicU8, Ordering};
 use std::time::{Duration, Instant};
 
@@ -89,7 +91,7 @@ impl Host for Native {
     fn yield_now() {
         rules::mark_spin::<Self>();
         Self::point();
-        Os::yield_now();
+        Os::spin_once();
     }
 
     fn now() -> Instant {
@@ -118,6 +120,18 @@ impl Host for Native {
 
     fn abort(message: fmt::Arguments<'_>) -> ! {
         rules::aborted::<Self>(message)
+    }
+
+    fn process_id() -> u32 {
+        Os::process_id()
+    }
+
+    fn uptime() -> u64 {
+        current().run.uptime
+    }
+
+    fn observe(event: StageEvent<'_>) {
+        current().step(stage_note(event));
     }
 
     fn armed(site: Site) -> bool {
@@ -207,6 +221,14 @@ impl LabHost for Native {
 
     fn probe(probe: ProbeId) {
         current().state().recorder.probe(probe);
+    }
+
+    fn measure(extent: Extent, value: u64) {
+        current().state().recorder.measure(extent, value);
+    }
+
+    fn with_real_fd<R>(fd: &Self::Fd, action: impl FnOnce(BorrowedFd<'_>) -> R) -> Option<R> {
+        Some(fd.with_real(action))
     }
 
     fn holds_lock() -> bool {

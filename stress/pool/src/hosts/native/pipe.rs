@@ -7,12 +7,12 @@ use super::table::{Address, Sleep, Until};
 use crate::catalogue::LabSite;
 use crate::hosts::lab_host::lock;
 use crate::hosts::rules::{self, Flags, READ_FLAGS, WRITE_FLAGS};
-use crate::note::note;
+use crate::note::{Shown, note};
 use joggle_pool::host::{Errno, FdFlag, Host, Os};
 use nix::fcntl::{self, FcntlArg, OFlag, fcntl};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::write;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::panic::Location;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -29,7 +29,8 @@ pub(crate) struct Fd {
     real: Arc<OwnedFd>,
     is_read_end: bool,
     flags: Mutex<Flags>,
-    /// Shared by the two ends. It stops the reader draining between a fill and the pool's write.
+    /// Shared by the two ends. It stops the reader draining between a fill and the pool's write,
+    /// and lets [`Self::is_readable`] wait until a write has reached every event queue.
     filling: Arc<Mutex<()>>,
 }
 
@@ -116,7 +117,9 @@ impl Fd {
         let result = Os::read(&self.real, buffer);
         drop(filling);
         match result {
-            Ok(_) => cx.step(note!(Primitive, "reads the pipe")),
+            Ok(count) => {
+                cx.step(note!(Primitive, "reads the pipe").with(Shown::Count(count, "bytes")))
+            }
             Err(_) => cx.step(note!(Primitive, "finds the pipe empty")),
         }
         result
@@ -137,7 +140,7 @@ impl Fd {
         let is_full = cx.fires(LabSite::FullPipe);
         // The step comes first, or the reader's could be ahead of it in the trace.
         cx.step(note!(Primitive, "writes a wake"));
-        let filling = is_full.then(|| self.fill());
+        let filling = if is_full { self.fill() } else { lock(&self.filling) };
         let result = Os::write(&self.real, bytes);
         drop(filling);
         if result == Err(Errno::EAGAIN) {
@@ -169,7 +172,7 @@ impl Fd {
         let fd = self.queue.as_ref().map_or(&self.real, |queue| &queue.1);
         let interrupt = entered.is_err().then(|| Interrupt::within(left(timer)));
         let until = Until::Readable { pipe: self.pipe(), fd: Arc::clone(fd), interrupt };
-        cx.step(cx.run.readiness.note());
+        cx.step(cx.run.readiness.note().with(Shown::For(timeout)));
         let sleep = Sleep::new("the wake descriptor", until, timer);
         let result = cx.sleep_in(sleep, || {
             loop {
@@ -180,6 +183,11 @@ impl Fd {
                 }
             }
         });
+        if result == Ok(false) && left(timer) != Some(Duration::ZERO) {
+            let message =
+                "The pool's `poll` timed out early, so its caller loops without sleeping.";
+            rules::broken::<Native>("A6", "early-timeout", message);
+        }
         if result == Err(Errno::EINTR) {
             cx.step(note!(Primitive, "is woken by a signal"));
         }
@@ -192,7 +200,13 @@ impl Fd {
         Ok(readiness::take_event(queue).unwrap_or_else(|error| cx.give_up("read an event", error)))
     }
 
+    pub(super) fn with_real<R>(&self, action: impl FnOnce(BorrowedFd<'_>) -> R) -> R {
+        let _opening = lock(&OPENING);
+        action(self.real.as_fd())
+    }
+
     pub(super) fn is_readable(&self) -> bool {
+        let _no_write = lock(&self.filling);
         readiness::is_readable(self.real.as_fd())
     }
 

@@ -1,6 +1,7 @@
 //! Decides a run's faults and records its steps. A native run cannot be repeated, so they are always kept.
 
 use super::table::{At, ThreadTable};
+use crate::catalogue::Extent;
 use crate::hosts::lab_host::Conditions;
 use crate::note::Note;
 use joggle_engine::{
@@ -39,6 +40,10 @@ impl Recorder {
 
     pub(super) fn probe(&mut self, probe: ProbeId) {
         self.injector.iter_mut().for_each(|injector| injector.probe(probe));
+    }
+
+    pub(super) fn measure(&mut self, extent: Extent, value: u64) {
+        self.injector.iter_mut().for_each(|injector| injector.measure(extent.into(), value));
     }
 
     pub(super) fn calm(&mut self) {

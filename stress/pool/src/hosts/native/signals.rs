@@ -1,5 +1,6 @@
 //! Interrupts a thread's wait with a real signal.
 
+use crate::hosts::clock::FAR;
 use joggle_pool::host::Errno;
 use nix::sys::pthread::{Pthread, pthread_kill, pthread_self};
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
@@ -36,7 +37,7 @@ impl Interrupt {
     /// Asks for a signal halfway through the calling thread's timeout. A caller that then restarts
     /// its timeout wakes late, which the oracle sees.
     pub(super) fn within(timeout: Option<Duration>) -> Self {
-        let delay = (timeout.unwrap_or_default() / 2).min(Duration::from_secs(1));
+        let delay = timeout.filter(|timeout| *timeout < FAR).unwrap_or_default() / 2;
         Self { thread: pthread_self() as usize, due: Instant::now() + delay }
     }
 

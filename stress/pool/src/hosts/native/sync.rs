@@ -3,14 +3,18 @@
 use super::context::{Native, after, current, left, unless_over};
 use super::table::{Address, Sleep, Status, Until};
 use crate::catalogue::LabSite;
-use crate::hosts::lab_host::CLOCK_JUMP;
+use crate::hosts::clock::CLOCK_JUMP;
 use crate::hosts::rules::{self, BoundMutex, FirstUse};
-use crate::note::note;
+use crate::note::{Shown, note};
 use joggle_pool::host::{Host, Os};
 use std::ops::{Deref, DerefMut};
 use std::panic::Location;
 use std::sync::{self, MutexGuard, TryLockError};
 use std::time::{Duration, Instant};
+
+/// A wait may return spuriously, but no kernel does so this often in a row. Each notification can
+/// also wake a waiter that it was not meant for, so those are not counted.
+const MOST_EARLY_RETURNS: u32 = 100;
 
 pub(crate) struct Mutex<T> {
     real: sync::Mutex<T>,
@@ -124,7 +128,7 @@ impl Condvar {
         if cx.locks.borrow().len() > 1 {
             rules::check_unlocked::<Native>("sleeps");
         }
-        cx.step(note!(Wait, "sleeps until it is notified"));
+        cx.step(note!(Wait, "sleeps until it is notified").with(Shown::For(left(timer))));
         if cx.fires(LabSite::SpuriousWake) {
             unlock();
             return cx.point();
@@ -134,12 +138,20 @@ impl Condvar {
         let until = Until::Notified(address);
         unlock();
         cx.suspend(&mut state, Status::Asleep(Sleep::new("a notification", until, timer)));
+        let mut returns = 0;
         while !state.table.take_notification(address, sequence)
             && left(timer) != Some(Duration::ZERO)
         {
+            let before = state.table.sequence();
             state = unless_over(Os::wait(&self.real, state, left(timer)));
+            returns += u32::from(timer.is_some() && state.table.sequence().follows(before));
         }
         state.table.task(cx.task).status = Status::Running;
+        drop(state);
+        if returns > MOST_EARLY_RETURNS {
+            let message = "The pool's timed wait keeps ending early, so its caller never sleeps.";
+            rules::broken::<Native>("A8", "early-timeout", message);
+        }
     }
 
     #[track_caller]

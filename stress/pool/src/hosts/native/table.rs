@@ -35,6 +35,13 @@ impl From<Address> for u64 {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Sequence(u64);
 
+impl Sequence {
+    /// Whether no wait or notification came between `earlier` and this.
+    pub(super) fn follows(self, earlier: Self) -> bool {
+        self.0 == earlier.0 + 1
+    }
+}
+
 /// What ends a sleep, apart from its timer.
 pub(super) enum Until {
     Unlocked(Address),

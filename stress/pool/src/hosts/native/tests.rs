@@ -34,6 +34,7 @@ fn run_with(seed: u64, budget: Budget, faults: Vec<Fault>, main: fn()) -> Run {
         rates: Rates::default(),
         pipe_capacity: 1,
         swallow_wake: false,
+        uptime: 0,
     };
     H::execute(conditions, main)
 }

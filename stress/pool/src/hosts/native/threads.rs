@@ -54,10 +54,13 @@ fn register(
     }
 }
 
-fn run_thread(context: ThreadContext, body: Body) {
+fn run_thread(context: ThreadContext, body: Body, options: Option<ThreadOptions>) {
     let _masked = alloc::enter(Mode::Masked);
     let mode = if context.role.is_some() { Mode::Forbidden } else { Mode::Masked };
     context.install();
+    if options.is_some_and(|options| stack_size().is_some_and(|size| size < options.stack_size)) {
+        rules::broken::<Native>("M6", "small-stack", "A worker's stack is smaller than was asked.");
+    }
     let outcome = catch_unwind(AssertUnwindSafe(|| {
         let _mode = alloc::enter(mode);
         body();
@@ -78,7 +81,7 @@ pub(super) fn start(run: &Arc<RunState>, name: String, body: Body) -> Result<(),
     // Held throughout, so that the run cannot end before the handle is stored.
     let mut state = lock(&run.state);
     let new = register(run, &mut state, name, None);
-    let handle = Os::spawn(LAB_THREAD, || run_thread(new, body))?;
+    let handle = Os::spawn(LAB_THREAD, || run_thread(new, body, None))?;
     state.lab_threads.push(handle);
     Ok(())
 }
@@ -99,7 +102,7 @@ pub(super) fn spawn_worker(options: ThreadOptions, body: Body) -> Result<Thread,
     state.recorder.step(cx.task, note!(Primitive, "starts {}", name), Some(Location::caller()));
     drop(state);
     let task = new.task;
-    let real = Os::spawn(options, || run_thread(new, body));
+    let real = Os::spawn(options, move || run_thread(new, body, Some(options)));
     Ok(Thread { real: real.unwrap_or_else(|errno| cx.give_up("start a thread", errno)), task })
 }
 
@@ -118,4 +121,25 @@ impl Thread {
         let sleep = Sleep::new("a worker to end", until, None);
         cx.sleep_in(sleep, || Os::join(self.real));
     }
+}
+
+/// The size of the calling thread's stack, if the system says.
+#[cfg(target_os = "linux")]
+fn stack_size() -> Option<usize> {
+    let (mut attributes, mut size) = (std::mem::MaybeUninit::uninit(), 0);
+    // SAFETY: the attributes are read and destroyed only after the first call has initialized them.
+    unsafe {
+        let is_known =
+            nix::libc::pthread_getattr_np(nix::libc::pthread_self(), attributes.as_mut_ptr()) == 0;
+        is_known.then(|| {
+            nix::libc::pthread_attr_getstacksize(attributes.as_ptr(), &mut size);
+            nix::libc::pthread_attr_destroy(attributes.as_mut_ptr());
+            size
+        })
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn stack_size() -> Option<usize> {
+    None
 }

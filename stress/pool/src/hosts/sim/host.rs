@@ -1,11 +1,15 @@
 //! Implements the host traits by passing each call to the simulated primitive.
 
-use super::kernel::{self, Kernel, Pipe, Sim, ThreadState, YIELDS, kernel, point, step};
+use super::kernel::{
+    self, Kernel, PROCESS_ID, Pipe, Sim, ThreadState, YIELDS, kernel, point, step,
+};
 use super::threads;
 use super::{pipe, sync};
-use crate::catalogue::{LabSite, sites};
-use crate::hosts::lab_host::{Conditions, HostResources, LabHost, ORIGIN, YIELD};
+use crate::catalogue::{Extent, LabSite, sites};
+use crate::hosts::clock::{ORIGIN, YIELD, saturating_add};
+use crate::hosts::lab_host::{Conditions, HostResources, LabHost};
 use crate::hosts::rules;
+use crate::hosts::wakers::stage_note;
 use crate::note::{Item, Note, note};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::sim::{self, End};
@@ -13,7 +17,7 @@ use joggle_engine::{
     Access, Event, ObjectId, ProbeId, Run, Scheduler, StepKind, TaskId, Verdict, Violation,
 };
 use joggle_pool::failpoint::Site;
-use joggle_pool::host::{Errno, FdFlag, Host, ThreadOptions};
+use joggle_pool::host::{Errno, FdFlag, Host, StageEvent, ThreadOptions};
 use std::fmt;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -74,6 +78,7 @@ impl Host for Sim {
         options: ThreadOptions,
         body: impl FnOnce() + Send + 'static,
     ) -> Result<Self::Thread, Errno> {
+        kernel(|kernel| kernel.usage.stack_size = options.stack_size);
         threads::spawn_worker(options.name, body)
     }
 
@@ -93,7 +98,7 @@ impl Host for Sim {
         kernel(|Kernel { usage, .. }| {
             usage.yields[who] += 1;
             usage.spins[who] += u32::from(in_a_row == 1);
-            usage.longest_spin = usage.longest_spin.max(in_a_row);
+            usage.longest_spin[who] = usage.longest_spin[who].max(in_a_row);
         });
         kernel::switch(|scheduler| {
             scheduler.advance_to(scheduler.now() + YIELD);
@@ -130,8 +135,17 @@ impl Host for Sim {
         rules::aborted::<Self>(message)
     }
 
+    #[inline]
     fn process_id() -> u32 {
-        0
+        PROCESS_ID.get()
+    }
+
+    fn uptime() -> u64 {
+        kernel(|kernel| kernel.uptime)
+    }
+
+    fn observe(event: StageEvent<'_>) {
+        step(stage_note(event));
     }
 
     #[inline]
@@ -207,7 +221,7 @@ impl LabHost for Sim {
     }
 
     fn next_timer() -> Option<Instant> {
-        Some(*ORIGIN + sim::with(|scheduler| scheduler.next_timer())?)
+        Some(saturating_add(*ORIGIN, sim::with(|scheduler| scheduler.next_timer())?))
     }
 
     fn advance_to(moment: Instant) {
@@ -240,6 +254,10 @@ impl LabHost for Sim {
 
     fn probe(probe: ProbeId) {
         sim::with(|scheduler| scheduler.probe(probe));
+    }
+
+    fn measure(extent: Extent, value: u64) {
+        sim::with(|scheduler| scheduler.measure(extent.into(), value));
     }
 
     #[inline]

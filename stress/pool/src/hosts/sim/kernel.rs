@@ -1,7 +1,8 @@
 //! What the simulated primitives share: the machine's state, scheduling points and pending faults.
 
 use crate::catalogue::{Effect, Fault};
-use crate::hosts::lab_host::{Conditions, ORIGIN};
+use crate::hosts::clock::{ORIGIN, saturating_add};
+use crate::hosts::lab_host::Conditions;
 use crate::hosts::rules::{self, Flags};
 use crate::note::Note;
 use joggle_baselines::alloc::{self, Mode};
@@ -44,15 +45,24 @@ pub(crate) struct Usage {
     pub(crate) yields: [u32; 2],
     /// A spin is a series of yields by one thread with no lock between them.
     pub(crate) spins: [u32; 2],
-    pub(crate) longest_spin: u32,
+    pub(crate) longest_spin: [u32; 2],
+    /// What the last worker asked for.
+    pub(crate) stack_size: usize,
     pub(crate) polls: u32,
     pub(crate) reads: u32,
     pub(crate) writes: u32,
 }
 
 impl Usage {
-    const NONE: Self =
-        Self { yields: [0; 2], spins: [0; 2], longest_spin: 0, polls: 0, reads: 0, writes: 0 };
+    const NONE: Self = Self {
+        yields: [0; 2],
+        spins: [0; 2],
+        stack_size: 0,
+        longest_spin: [0; 2],
+        polls: 0,
+        reads: 0,
+        writes: 0,
+    };
 
     pub(crate) fn so_far() -> Self {
         kernel(|kernel| kernel.usage)
@@ -68,6 +78,7 @@ pub(super) struct Kernel {
     pub(super) swallow_wake: bool,
     pub(super) refusals: usize,
     pub(super) usage: Usage,
+    pub(super) uptime: u64,
     /// What the call that follows a failpoint fails with. No scheduling point comes between them.
     pending: Option<Errno>,
 }
@@ -81,6 +92,7 @@ impl Kernel {
         swallow_wake: false,
         refusals: 0,
         usage: Usage::NONE,
+        uptime: 0,
         pending: None,
     };
 
@@ -98,6 +110,8 @@ thread_local! {
     pub(super) static LOCKS: Cell<u32> = const { Cell::new(0) };
     /// How often the running thread has yielded since it last took a lock.
     pub(super) static YIELDS: Cell<u32> = const { Cell::new(0) };
+    /// The `fork` drill changes this, to stand for a forked child.
+    pub(crate) static PROCESS_ID: Cell<u32> = const { Cell::new(0) };
     /// The last reading of the clock, since adding to an `Instant` is slow.
     static READING: Cell<Option<(Duration, Instant)>> = const { Cell::new(None) };
 }
@@ -118,7 +132,8 @@ pub(super) fn reset(conditions: &Conditions<'_>) {
         kernel.threads.push(ThreadState::default());
         kernel.pipes.clear();
         (kernel.workers_started, kernel.refusals, kernel.pending) = (0, 0, None);
-        kernel.usage = Usage::NONE;
+        (kernel.usage, kernel.uptime) = (Usage::NONE, conditions.uptime);
+        PROCESS_ID.set(0);
         kernel.pipe_capacity = conditions.pipe_capacity;
         kernel.swallow_wake = conditions.swallow_wake;
     });
@@ -171,7 +186,7 @@ pub(super) fn now() -> Instant {
 }
 
 fn read_clock(now: Duration) -> Instant {
-    let instant = *ORIGIN + now;
+    let instant = saturating_add(*ORIGIN, now);
     READING.set(Some((now, instant)));
     instant
 }
@@ -212,4 +227,12 @@ pub(super) fn inject(site: Site) {
 #[inline]
 pub(super) fn pending() -> Result<(), Errno> {
     kernel(|kernel| kernel.pending.take()).map_or(Ok(()), Err)
+}
+
+/// Fails if the caller stands for a forked child, in which the pool must not do `what` (M7).
+#[inline]
+pub(super) fn check_not_forked(what: &str) {
+    if PROCESS_ID.get() != 0 {
+        rules::broken::<Sim>("M7", "used-in-child", format_args!("A forked child {what}."));
+    }
 }

@@ -11,4 +11,4 @@ mod threads;
 
 pub use kernel::Sim;
 
-pub(crate) use kernel::Usage;
+pub(crate) use kernel::{PROCESS_ID, Usage};

@@ -1,10 +1,12 @@
 //! A simulated pipe. Its bytes mean nothing, so it only counts them.
 
-use super::kernel::{Pipe, Sim, after, block, kernel, pending, point, scheduler, step};
+use super::kernel::{
+    Pipe, Sim, after, block, check_not_forked, kernel, pending, point, scheduler, step,
+};
 use crate::catalogue::LabSite;
 use crate::hosts::lab_host::LabHost;
 use crate::hosts::rules::{self, Flags, READ_FLAGS, WRITE_FLAGS};
-use crate::note::note;
+use crate::note::{Shown, note};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{Access, ObjectId, Scheduler, sim};
 use joggle_pool::host::{Errno, FdFlag};
@@ -54,6 +56,7 @@ impl Fd {
     fn enter(&self, end: usize) -> Result<(), Errno> {
         let outcome = if self.end == end { pending() } else { Err(Errno::EBADF) };
         rules::check_unlocked::<Sim>("uses the pipe");
+        check_not_forked("uses the pipe");
         let (name, needed) = [("read", READ_FLAGS), ("write", WRITE_FLAGS)][self.end];
         self.with(|pipe| pipe.ends[self.end]).unwrap_or_default().require::<Sim>(name, needed);
         point(self.object, [Access::Look, Access::Change][end]);
@@ -73,7 +76,7 @@ impl Fd {
             step(note!(Primitive, "finds the pipe empty"));
             return Err(Errno::EAGAIN);
         }
-        step(note!(Primitive, "reads the pipe"));
+        step(note!(Primitive, "reads the pipe").with(Shown::Count(count, "bytes")));
         Ok(count)
     }
 
@@ -126,7 +129,7 @@ impl Fd {
             if until.is_some_and(|until| until <= sim::with(|scheduler| scheduler.now())) {
                 return entered.map(|()| false);
             }
-            step(note!(Wait, "waits for the pipe"));
+            step(note!(Wait, "waits for the pipe").with(Shown::For(timeout)));
             self.with(|pipe| pipe.is_watched = true);
             block("the wake descriptor", self.object, until);
         }

@@ -1,10 +1,11 @@
 //! Simulated locks, condition variables and atomics. Memory is sequentially consistent.
 
-use super::kernel::{LOCKS, Sim, YIELDS, after, block, point, scheduler, step};
+use super::kernel::{LOCKS, Sim, YIELDS, after, block, check_not_forked, point, scheduler, step};
 use crate::catalogue::LabSite;
-use crate::hosts::lab_host::{CLOCK_JUMP, LabHost};
+use crate::hosts::clock::CLOCK_JUMP;
+use crate::hosts::lab_host::LabHost;
 use crate::hosts::rules::{self, BoundMutex, FirstUse};
-use crate::note::note;
+use crate::note::{Shown, note};
 use joggle_engine::{Access, ObjectId, Scheduler, sim};
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
@@ -42,6 +43,7 @@ impl<T> Mutex<T> {
         if self.first_use.touch::<Sim>() {
             return self.acquire();
         }
+        check_not_forked("takes a lock");
         if Sim::fires(LabSite::ClockJump) {
             scheduler(|scheduler| scheduler.advance_to(scheduler.now() + CLOCK_JUMP));
         }
@@ -122,7 +124,7 @@ impl Condvar {
         point(self.object, Access::Wait);
         drop(guard);
         rules::check_unlocked::<Sim>("sleeps");
-        step(note!(Wait, "sleeps until it is notified"));
+        step(note!(Wait, "sleeps until it is notified").with(Shown::For(time)));
         if Sim::fires(LabSite::SpuriousWake) {
             point(mutex.object, Access::Lock);
         } else {
@@ -182,7 +184,7 @@ impl Atomic {
         let old = self.value.load(Relaxed);
         self.value.store(value, Relaxed);
         if old != value {
-            step(note!(Primitive, "changes an atomic"));
+            step(note!(Primitive, "changes an atomic").with(Shown::Change(old, value)));
         }
         old
     }

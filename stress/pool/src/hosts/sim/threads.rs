@@ -1,6 +1,8 @@
 //! Simulated threads.
 
-use super::kernel::{Sim, ThreadState, block, kernel, pending, point, scheduler, step, switch};
+use super::kernel::{
+    Sim, ThreadState, block, check_not_forked, kernel, pending, point, scheduler, step, switch,
+};
 use crate::hosts::lab_host::LabHost;
 use crate::hosts::rules;
 use crate::note::{Item, note};
@@ -68,6 +70,7 @@ impl Thread {
     #[track_caller]
     pub(super) fn join(self) {
         rules::check_join::<Sim>(self.0);
+        check_not_forked("joins a thread");
         point(ending(self.0), Access::Other);
         if kernel(|kernel| kernel.thread(self.0).role.is_some()) {
             kernel(|kernel| kernel.thread(self.0).joiner = Some(Sim::current()));

@@ -6,7 +6,7 @@ use crate::check::{Checked, require};
 use crate::harness::{Ending, JobObserver, Value, judge, without_allocating};
 use crate::hosts::LabHost;
 use crate::ledger::Job;
-use crate::note::note;
+use crate::note::{Shown, note};
 use crate::script::Work;
 use crate::services::oracle::{Announcement, Call, Id, SeenEpoch, tag_of};
 use crate::services::workload::Claiming;
@@ -14,11 +14,6 @@ use joggle_pool::{Completion, Refusal, Refused, SubmitOptions};
 use std::any::Any;
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::time::{Duration, Instant};
-
-fn deadline_of(work: Work, now: Instant) -> Option<Instant> {
-    work.deadline.map(|time| now + Duration::from(time))
-}
 
 impl<H: LabHost> Fixture<H> {
     pub(super) fn submit(&self, work: Work, retry: bool) -> Option<()> {
@@ -33,13 +28,16 @@ impl<H: LabHost> Fixture<H> {
     /// Gives the epoch if the pool is full.
     fn submit_once(&self, jobs: &Jobs<H>, work: Work) -> Option<SeenEpoch> {
         let now = H::now();
-        let deadline = deadline_of(work, now);
+        let deadline = work.deadline.map(|time| time.deadline::<H>(now));
         let (call, job) = self.model(|model| (model.enter(), model.ask(now, deadline)));
         let (input, options) =
             (self.input(job, work), SubmitOptions { deadline, owner: tag_of(job) });
         match without_allocating::<H, _>(|| jobs.submit_with(input, options)) {
             Ok(id) => {
-                H::note(note!(Action, "has submitted {}", self.name(job)));
+                H::note(
+                    note!(Action, "has submitted {}", self.name(job))
+                        .with(Shown::due(deadline, now)),
+                );
                 self.returned(|model| model.submitted(&call, job, Id::Job(id)));
                 None
             }
@@ -62,9 +60,9 @@ impl<H: LabHost> Fixture<H> {
         self.returned(|model| model.refused(call, jobs, reason))
     }
 
-    pub(super) fn submit_batch(&self, count: u8, work: Work) -> Option<()> {
+    pub(super) fn submit_batch(&self, count: usize, work: Work) -> Option<()> {
         let (pool, now) = (self.jobs().filter(|_| count > 0)?, H::now());
-        let deadline = deadline_of(work, now);
+        let deadline = work.deadline.map(|time| time.deadline::<H>(now));
         let (call, jobs) = self.model(|model| {
             let call = model.enter();
             let jobs: Vec<_> = (0..count).map(|_| model.ask(now, deadline)).collect();
@@ -102,7 +100,7 @@ impl<H: LabHost> Fixture<H> {
         let (call, ()) =
             self.call(|model| model.begin_bulk_call(true), || jobs.take_batch(most, &mut taken));
         let count = taken.len();
-        H::note(note!(Action, "has taken a batch"));
+        H::note(note!(Action, "has taken a batch").with(Shown::Count(count, "jobs")));
         for Completion { id, owner, outcome } in taken {
             let (got, _value) = unpack(outcome);
             let announcement = Announcement {
@@ -127,7 +125,7 @@ impl<H: LabHost> Fixture<H> {
     pub(super) fn expire(&self, jobs: &Jobs<H>) -> Option<()> {
         let before = H::now();
         let (call, count) = self.call(|_| (), || jobs.expire());
-        H::note(note!(Action, "has expired what is overdue"));
+        H::note(note!(Action, "has expired what is overdue").with(Shown::Count(count, "jobs")));
         self.returned(|model| model.expired(&call, [before, H::now()], count).map(Some))
     }
 

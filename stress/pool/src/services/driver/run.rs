@@ -2,10 +2,11 @@
 //! the services and how to unblock a client.
 
 use super::fixture::Fixture;
+use crate::catalogue::Extent;
 use crate::harness::{Audited, BlockedCalls, audit_to_end};
 use crate::hosts::LabHost;
-use crate::note::{Item, note};
-use crate::script::Service;
+use crate::note::{Item, Shown, note};
+use crate::script::{Service, unroll};
 use crate::services::workload::{Op, Reading, Services};
 use joggle_engine::Violation;
 use std::sync::Arc;
@@ -49,6 +50,9 @@ impl<H: LabHost> Audited for Auditor<H> {
         for fixture in self.clients.fixtures() {
             drop(fixture.state(|state| state.token.take()));
             fixture.check(|model| model.check_nothing_remains());
+            let (jobs, at_once) = fixture.model(|model| model.job_counts());
+            H::measure(Extent::Jobs, jobs.into());
+            H::measure(Extent::JobsAtOnce, at_once.into());
             fixture.model(|model| model.reached).iter().for_each(H::probe);
         }
     }
@@ -62,7 +66,7 @@ fn start_client<H: LabHost>(clients: &Arc<Clients<H>>, index: usize) {
             clients.fixtures().for_each(Fixture::start);
             (1..clients.script.clients.len()).for_each(|other| start_client(&clients, other));
         }
-        for &op in &clients.script.clients[index] {
+        for op in unroll(&clients.script.clients[index]) {
             clients.perform(op);
         }
         clients.clients_left.fetch_sub(1, Release);
@@ -164,11 +168,11 @@ impl<H: LabHost> Clients<H> {
         match op {
             Op::Submit { work, retry } => pool?.submit(work, retry),
             Op::SubmitBatch { count, work } => pool?.submit_batch(count, work),
-            Op::TakeBatch { most } => pool?.take_batch(most.into()),
+            Op::TakeBatch { most } => pool?.take_batch(most),
             Op::Expire => pool?.expire(&pool?.jobs()?),
             Op::Claim(how) => pool?.claim(how),
             Op::Close => pool?.close(),
-            Op::CancelAll { take } => pool?.cancel_all(take.into()),
+            Op::CancelAll { take } => pool?.cancel_all(take),
             Op::Shutdown { drain, deadline, token } => pool?.shut_down(drain, deadline, token),
             Op::Interrupt => pool?.interrupt(),
             Op::Reserve { work, retry } => retirement?.reserve(work, retry),
@@ -185,15 +189,16 @@ impl<H: LabHost> Clients<H> {
             Op::Notice(service) => fixture(service)?.notice(),
             Op::Look(service) => fixture(service)?.look(),
             Op::Foreign(service) => fixture(service)?.use_foreign_ids(),
-            Op::Poll(service, time) => fixture(service)?.poll(time.into()),
+            Op::Poll(service, time) => fixture(service)?.poll(time.wait::<H>()),
             Op::Drop(service) => fixture(service)?.drop_adapter(),
             Op::DropHandle(service) => fixture(service)?.drop_handle(),
             Op::DropReader(service) => fixture(service)?.drop_reader(),
             Op::Sleep(time) => {
-                H::note(note!(Wait, "sleeps"));
-                H::sleep(time.into());
+                H::note(note!(Wait, "sleeps").with(Shown::For(Some(time.wait::<H>()))));
+                H::sleep(time.wait::<H>());
                 Some(())
             }
+            Op::Repeat(_) => None,
             Op::Release => self.blocked.release::<H>().then_some(()),
         }
     }

@@ -5,13 +5,13 @@ use super::handle::unpack;
 use crate::catalogue::Probe;
 use crate::harness::{Output, Value, counted, without_allocating};
 use crate::hosts::LabHost;
-use crate::note::note;
-use crate::script::Ticks;
+use crate::note::{Shown, note};
+use crate::script::Time;
 use crate::services::oracle::{Announcement, Call, Closing, Id, Returned, Shutdown};
 use joggle_pool::{
     GaveUp, Leftover, Patience, Pool, Retirement, ShutdownMode, ShutdownToken, StillHeld,
 };
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 impl<H: LabHost> Fixture<H> {
     pub(super) fn close(&self) -> Option<()> {
@@ -89,16 +89,11 @@ impl<H: LabHost> Fixture<H> {
     }
 
     /// The retirement service has one way to shut down, and takes none of the options.
-    pub(super) fn shut_down(
-        &self,
-        drain: bool,
-        deadline: Option<Ticks>,
-        token: bool,
-    ) -> Option<()> {
+    pub(super) fn shut_down(&self, drain: bool, deadline: Option<Time>, token: bool) -> Option<()> {
         let token = token.then(|| self.token());
         let left = match self.state(|state| state.adapter.take())? {
             Adapter::Pool(pool) => {
-                let deadline = deadline.map(|time| H::now() + Duration::from(time));
+                let deadline = deadline.map(|time| time.deadline::<H>(H::now()));
                 self.shut_pool_down(pool, drain, &Patience { deadline, token })
             }
             Adapter::Retirement(retirement) => self.shut_retirement_down(retirement)?,
@@ -118,7 +113,7 @@ impl<H: LabHost> Fixture<H> {
             true => (ShutdownMode::Drain, Closing::Drain, note!(Action, "shuts down, draining")),
             false => (ShutdownMode::Cancel, Closing::Halt, note!(Action, "shuts down, cancelling")),
         };
-        H::note(step);
+        H::note(step.with(Shown::due(patience.deadline, H::now())));
         let call = self.begin_stop(closing, patience.deadline, patience.token.is_some());
         match without_allocating::<H, _>(|| pool.shutdown(mode, patience)) {
             Ok(stopped) => {

@@ -130,7 +130,11 @@ impl<H: LabHost> Fixture<H> {
         let now = H::now();
         let due = until.map(|until| until.max(now));
         self.model(|model| model.reader_waits(ReaderWait { due, watches_deadlines }));
-        let mut turn = without_allocating::<H, _>(|| reader.wait(due.map(|due| due - now)));
+        // The longest timeout must be the same as none.
+        let forever =
+            self.state(|state| state.shared_reader.turns % 2 == 1).then_some(Duration::MAX);
+        let timeout = due.map(|due| due - now).or(forever);
+        let mut turn = without_allocating::<H, _>(|| reader.wait(timeout));
         if turn.is_none() {
             H::note(note!(Action, "times out"));
         }

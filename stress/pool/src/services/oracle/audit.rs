@@ -5,6 +5,7 @@ use super::events::{Awaited, Closing, ReaderWait};
 use super::model::{Model, SCAN_LIMIT};
 use crate::catalogue::Probe;
 use crate::check::{Checked, require};
+use crate::hosts::wakes_in_time;
 use joggle_engine::{TaskId, Violation};
 use std::time::Instant;
 
@@ -63,8 +64,7 @@ impl Model {
         }
         // A worker that has stopped its own service is neither running a job nor free to.
         let is_short_handed = self.stop.is_some_and(|stop| stop.on_worker);
-        if timer.is_none()
-            && self.unseen_claims() > 0
+        if self.unseen_claims() > 0
             && !is_short_handed
             && !self.may_discard_queue()
             && let Some(job) = self.left_in_queue(now, 0)
@@ -125,8 +125,7 @@ impl Model {
 
     /// Checks that each thread which must wake by some moment has a timer that is early enough.
     fn audit_timers(&self, now: Instant, timer: Option<Instant>) -> Checked {
-        let is_kept =
-            |due: Option<Instant>| due.is_none_or(|due| timer.is_some_and(|at| at <= due));
+        let is_kept = |due: Option<Instant>| due.is_none_or(|due| wakes_in_time(timer, due, now));
         if let Some(stop) = self.stop {
             require!(is_kept(stop.due), "A8", "overslept", "Shutdown waits past its deadline.");
             let is_interrupted = stop.has_token && self.interrupted.maybe();

@@ -25,6 +25,7 @@ pub(crate) struct Model {
     /// Announcements of jobs whose `submit` has not yet returned their identity.
     pub(super) early: Vec<Announcement>,
     pub(super) counts: Counts,
+    most_held: u32,
     /// Jobs that have surely been queued, oldest first. One that has left stays until it is at the front.
     pub(super) queue: VecDeque<Job>,
     /// Likewise for those that have surely completed.
@@ -62,6 +63,7 @@ impl Model {
             later_ids: HashMap::new(),
             early: Vec::new(),
             counts: Counts::default(),
+            most_held: 0,
             queue: VecDeque::new(),
             completed: VecDeque::new(),
             unnoticed: VecDeque::new(),
@@ -90,6 +92,11 @@ impl Model {
 
     pub(crate) fn leave(&mut self) {
         self.calls -= 1;
+    }
+
+    /// How many jobs were admitted, and the most that surely held a slot at once.
+    pub(crate) fn job_counts(&self) -> (u32, u32) {
+        (self.counts.admitted, self.most_held)
     }
 
     /// What is known now.
@@ -189,6 +196,7 @@ impl Model {
             entry.freed = entry.freed.min(now);
         }
         self.counts.replace(old, entry.counts());
+        self.most_held = self.most_held.max(self.counts.surely_held);
     }
 
     /// A slot is held while its job is queued, running, abandoned but alive, or unread (L2).

@@ -2,7 +2,9 @@
 //!
 //! Every operation is valid whatever came before it, so shrinking may remove any of them.
 
-use crate::script::{Nth, Service, Shape, Target, Ticks, Work, widths, within};
+use crate::script::{
+    Nth, Repeat, Repeatable, Service, Shape, Target, Time, Work, total, widths, within,
+};
 use joggle_scenarios::Size;
 use serde::{Deserialize, Serialize};
 
@@ -43,13 +45,13 @@ pub(crate) enum Claiming {
 #[serde(rename_all = "snake_case", deny_unknown_fields)]
 pub(crate) enum Op {
     Submit { work: Work, retry: bool },
-    SubmitBatch { count: u8, work: Work },
-    TakeBatch { most: u8 },
+    SubmitBatch { count: usize, work: Work },
+    TakeBatch { most: usize },
     Expire,
     Claim(Claiming),
     Close,
-    CancelAll { take: u8 },
-    Shutdown { drain: bool, deadline: Option<Ticks>, token: bool },
+    CancelAll { take: usize },
+    Shutdown { drain: bool, deadline: Option<Time>, token: bool },
     Interrupt,
     Reserve { work: Option<Work>, retry: bool },
     DropOwner(u8),
@@ -61,12 +63,13 @@ pub(crate) enum Op {
     Notice(Service),
     Look(Service),
     Foreign(Service),
-    Poll(Service, Ticks),
+    Poll(Service, Time),
     Drop(Service),
     DropHandle(Service),
     DropReader(Service),
-    Sleep(Ticks),
+    Sleep(Time),
     Release,
+    Repeat(Repeat),
 }
 
 impl Services {
@@ -78,15 +81,24 @@ impl Services {
         self.clients.iter().flatten()
     }
 
+    fn total(&self, cost: fn(&Op) -> usize) -> usize {
+        self.clients.iter().map(|ops| total(ops, cost)).fold(0, usize::saturating_add)
+    }
+
     /// How many transitions a run makes, roughly.
     pub(crate) fn size(&self) -> u64 {
         let workers: usize = self.pool.iter().chain(&self.retirement).map(|s| s.workers).sum();
-        (2 * workers + self.ops().map(Op::size).sum::<usize>()) as u64
+        (2 * workers + self.total(Op::size)) as u64
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {
         within("clients", self.clients.len(), Size::MAX_CLIENTS)?;
-        within("operations", self.ops().count().max(1), Size::MAX_OPERATIONS)?;
+        within("operations", self.total(|_| 1).max(1), Size::MAX_OPERATIONS)?;
+        for op in self.ops() {
+            if let Op::SubmitBatch { count, .. } | Op::TakeBatch { most: count } = op {
+                within("a batch", *count.max(&1), Size::MAX_JOBS)?;
+            }
+        }
         self.pool.iter().chain(&self.retirement).try_for_each(Shape::check)
     }
 
@@ -133,9 +145,9 @@ impl Op {
         matches!(self, Self::Submit { work, .. } | Self::SubmitBatch { work, .. } if work.deadline.is_some())
     }
 
-    fn size(&self) -> usize {
+    pub(super) fn size(&self) -> usize {
         match self {
-            Self::SubmitBatch { count, .. } => 1 + usize::from(*count),
+            Self::SubmitBatch { count, .. } => count.saturating_add(1),
             _ => 1 + usize::from(self.feeds().is_some()),
         }
     }
@@ -143,21 +155,32 @@ impl Op {
     fn simplify(&mut self, nth: &mut Nth) -> bool {
         let edited = match self {
             Self::Submit { retry, .. } | Self::Reserve { retry, .. } => nth.set(retry, false),
-            &mut Self::SubmitBatch { count, work } => {
+            &mut Self::SubmitBatch { count: 0..=1, work } => {
                 nth.set(self, Self::Submit { work, retry: false })
-                    || (count > 2 && nth.set(self, Self::SubmitBatch { count: count - 1, work }))
             }
+            Self::SubmitBatch { count, .. } => nth.lower(count, 1),
             Self::Shutdown { deadline, token, .. } => {
-                nth.set(deadline, None) || nth.set(token, false)
+                nth.set(deadline, None)
+                    || nth.set(token, false)
+                    || deadline.as_mut().is_some_and(|time| time.simplify(nth))
             }
             Self::Take(_, target) | Self::Await(_, target) | Self::Cancel(_, target) => {
                 nth.set(target, Target::Live(0))
             }
-            Self::CancelAll { take: count } | Self::DropOwner(count) | Self::CloseOwner(count) => {
-                nth.set(count, 0)
+            Self::DropOwner(back) | Self::CloseOwner(back) => nth.set(back, 0),
+            Self::CancelAll { take: count } | Self::TakeBatch { most: count } => {
+                nth.lower(count, 0)
             }
+            Self::Sleep(time) | Self::Poll(_, time) => time.simplify(nth),
+            Self::Repeat(repeat) => repeat.simplify(nth),
             _ => false,
         };
         edited || self.work_mut().is_some_and(|work| work.simplify(nth))
+    }
+}
+
+impl Repeatable for Op {
+    fn as_repeat(&mut self) -> Option<&mut Repeat> {
+        if let Self::Repeat(repeat) = self { Some(repeat) } else { None }
     }
 }

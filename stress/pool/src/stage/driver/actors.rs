@@ -52,7 +52,9 @@ impl<H: LabHost> EventLoop<H> {
         if let Some(actor) = &self.actors.slot(place).actor {
             return Some(actor.owner_index);
         }
-        let owner = counted(|| self.jobs().map(Jobs::new_owner))?;
+        // The new owner must not depend on the handle that makes it, which may have retired.
+        let maker = self.handle(OwnerIndex(self.actors.handles.len()))?;
+        let owner = counted(|| maker.new_owner());
         H::note(note!(Action, "starts {}", place));
         let owner_index = self.fixture.check(|model| model.new_owner(owner.id()));
         self.actors.handles.push((place, owner.handle()));
@@ -67,6 +69,15 @@ impl<H: LabHost> EventLoop<H> {
             .0
             .checked_sub(1)
             .map_or(self.jobs(), |index| Some(&self.actors.handles[index].1))
+    }
+
+    /// Checks `is_retired` for the stage's own handle and for the newest actor's.
+    pub(super) fn check_retirement(&self) {
+        for owner in [OwnerIndex::STAGE, OwnerIndex(self.actors.handles.len())] {
+            if let Some(is_retired) = self.handle(owner).map(Jobs::is_retired) {
+                self.fixture.check(|model| model.check_is_retired(owner, is_retired));
+            }
+        }
     }
 
     pub(super) fn retire(&mut self, place: ActorIndex, exit: Exit) -> Option<()> {

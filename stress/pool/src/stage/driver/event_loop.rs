@@ -87,9 +87,10 @@ pub(super) struct Driven<H: LabHost> {
     pub(super) request: Rc<Cell<Option<Request>>>,
 }
 
-/// How the script asks a `Driver` to end.
+/// What the script asks of the task that awaits a `Driver`.
 #[derive(Debug, Clone, Copy)]
 pub(super) enum Request {
     Drain(Instant),
     Release,
+    Restart,
 }

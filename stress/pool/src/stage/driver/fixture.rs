@@ -12,6 +12,7 @@ use joggle_pool::{Pool, Retirement, StartError};
 use std::cell::RefCell;
 use std::num::NonZeroUsize;
 use std::rc::{Rc, Weak};
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex};
 
 /// A pool or a retirement service, for the thread that stops it.
@@ -31,6 +32,7 @@ pub(super) struct Fixture<H> {
     pub(super) build: Build,
     pub(super) blocked: Arc<BlockedCalls>,
     pub(super) adapter: Mutex<Option<Box<dyn Adapter>>>,
+    pub(super) wakers_made: AtomicUsize,
     model: Exclusive<H, Model>,
 }
 
@@ -66,6 +68,7 @@ impl<H: LabHost> Fixture<H> {
             build,
             blocked: Arc::clone(blocked),
             adapter: Mutex::default(),
+            wakers_made: AtomicUsize::new(0),
             model: Exclusive::new(Model::new(build, first_number)),
         }
     }

@@ -147,13 +147,13 @@ impl<H: LabHost> EventLoop<H> {
     pub(super) fn poll(&mut self, index: usize) -> bool {
         let Spawned { job, future, waker, .. } = &mut self.futures[index];
         let job = *job;
-        H::note(note!(Action, "polls the future of {}", self.fixture.name(job)));
         let may_allocate = self.fixture.model(|model| {
             model.polling = Some(job);
             model.may_allocate(job)
         });
         // Half of the futures move to another task between polls, and so get a new waker each time.
-        let waker = waker.for_poll(job.0 % 2 == 0);
+        let (waker, shown) = (waker.for_poll(job.0 % 2 == 0), waker.shown());
+        H::note(note!(Action, "polls the future of {}", self.fixture.name(job)).with(shown));
         let poll = || future.as_mut().poll(&mut Context::from_waker(&waker));
         let polled = if may_allocate { counted(poll) } else { without_allocating::<H, _>(poll) };
         let Poll::Ready(answer) = polled else {

@@ -2,10 +2,11 @@
 
 use super::event_loop::EventLoop;
 use super::fixture::Fixture;
-use crate::catalogue::Probe;
+use crate::catalogue::{Extent, Probe};
 use crate::harness::{Audited, audit_to_end};
 use crate::hosts::LabHost;
 use crate::note::Item;
+use crate::script::total;
 use crate::stage::oracle::LoopState;
 use crate::stage::workload::{Loop, Stages};
 use joggle_engine::Violation;
@@ -18,7 +19,7 @@ pub(crate) fn run<H: LabHost>(script: Stages) {
         let start = |(index, Loop { build, ops })| {
             let fixture = Arc::new(Fixture::<H>::new(index, build, first_number, blocked));
             // An operation makes at most two jobs.
-            first_number += (2 * ops.len()).next_multiple_of(100);
+            first_number += (2 * total(&ops, |_| 1)).next_multiple_of(100);
             let own = Arc::clone(&fixture);
             H::start(Item { noun: "loop", number: index + 1 }, move || EventLoop::run(&own, &ops));
             fixture
@@ -56,6 +57,7 @@ impl<H: LabHost> Audited for Auditor<H> {
         let mut told = 0;
         for fixture in &self.0 {
             fixture.check(|model| model.check_nothing_remains());
+            H::measure(Extent::Jobs, fixture.model(|model| model.next_job().0) as u64);
             told += fixture.model(|model| model.refusals);
             fixture.model(|model| model.reached).iter().for_each(H::probe);
         }

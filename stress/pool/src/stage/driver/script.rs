@@ -4,10 +4,11 @@
 use super::event_loop::{Actors, EventLoop, TurnTaker};
 use super::fixture::{Cleanups, Fixture, Jobs, ServiceHandle};
 use crate::harness::without_allocating;
-use crate::hosts::LabHost;
+use crate::hosts::{FAR, LabHost};
 use crate::note::note;
+use crate::script::{Time, unroll};
 use crate::stage::oracle::LoopState;
-use crate::stage::workload::Op;
+use crate::stage::workload::{LONGEST_SERVE, Op};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
@@ -33,7 +34,10 @@ impl<H: LabHost> EventLoop<H> {
             let stage = this.jobs().cloned();
             let call_back: Rc<dyn Fn()> = Rc::new(move || _ = stage.as_ref().map(Jobs::is_retired));
             fixture.set_call_back(&call_back);
-            ops.iter().for_each(|&op| _ = this.perform(op));
+            for op in unroll(ops) {
+                this.perform(op);
+                this.check_retirement();
+            }
             this.finish();
             H::note(note!(Action, "drops all that is left of the stage"));
             without_allocating::<H, _>(|| drop((this, call_back)));
@@ -51,7 +55,17 @@ impl<H: LabHost> EventLoop<H> {
 
     /// Gives `None` if the operation had nothing to act on.
     fn perform(&mut self, op: Op) -> Option<()> {
+        let wait = |time: Time| time.wait::<H>().min(LONGEST_SERVE);
         match op {
+            Op::Repeat(_) => {}
+            Op::SetQuota(quota) => self.set_quota(quota)?,
+            Op::MoveDriver { restart } => self.move_driver(restart)?,
+            Op::FailReactor => {
+                while self.is_due() {
+                    self.step(Some(H::now()));
+                }
+                self.fail_reactor()?;
+            }
             Op::Submit { actor, task, reaction } => self.submit(actor, task, reaction)?,
             Op::Call { actor, task, manner } => self.call(actor, task, manner)?,
             Op::Ask { actor, target, cancel } => self.ask_about(actor, target, cancel)?,
@@ -63,12 +77,12 @@ impl<H: LabHost> EventLoop<H> {
             Op::DropOwner(back) => self.drop_resource(back)?,
             Op::Neglect(actor) => self.neglect(actor)?,
             Op::Mail(actor) => self.mail(actor)?,
-            Op::Timer(actor, time) => self.set_timer(actor, time.into())?,
+            Op::Timer(actor, time) => self.set_timer(actor, wait(time))?,
             Op::Retire(actor, exit) => self.retire(actor, exit)?,
             Op::Turn => self.step(Some(H::now())),
-            Op::Serve(time) => self.serve(Some(H::now() + time.into()), &|_| false),
+            Op::Serve(time) => self.serve(Some(H::now() + wait(time)), &|_| false),
             Op::Await => self.await_answer()?,
-            Op::Drain(time) => self.drain(H::now() + time.into())?,
+            Op::Drain(time) => self.drain(time.deadline::<H>(H::now()))?,
             Op::Detach { by_drop } => self.detach(by_drop)?,
             Op::Close => self.jobs().and_then(|_| self.fixture.stop_service(false))?,
             Op::DropService => self.fixture.stop_service(true)?,
@@ -77,9 +91,10 @@ impl<H: LabHost> EventLoop<H> {
         Some(())
     }
 
-    /// Ends the loop: finishes a drain if one has begun, waits for every answer, and detaches.
+    /// Ends the loop: finishes a drain whose deadline is near, waits for every answer, and detaches.
     fn finish(&mut self) {
-        if self.fixture.model(|model| model.is_draining()) {
+        let longest = if H::IS_SIMULATED { LONGEST_SERVE } else { FAR };
+        if self.fixture.model(|model| model.drain_ends_by(H::now() + longest)) {
             self.serve(None, &|this| !this.fixture.model(|model| model.is_draining()));
         }
         while self.await_answer().or_else(|| self.drop_resource(0)).is_some() {}

@@ -5,7 +5,7 @@ use super::job::{metered, pattern};
 use crate::harness::{JobObserver, Value, counted, without_allocating};
 use crate::hosts::LabHost;
 use crate::ledger::Job;
-use crate::note::note;
+use crate::note::{Shown, note};
 use crate::script::Target;
 use crate::stage::oracle::{Answer, OwnerIndex, WaiterKind};
 use crate::stage::workload::{ActorIndex, Reaction, Task};
@@ -32,7 +32,7 @@ impl<H: LabHost> EventLoop<H> {
             self.fixture.model(|model| model.refusals += usize::from(is_refusal));
             bytes = copy.ok()?;
         }
-        let deadline = task.work.deadline.map(|time| H::now() + time.into());
+        let deadline = task.work.deadline.map(|time| time.deadline::<H>(H::now()));
         self.fixture.model(|model| model.add(owner_index, kind, task, deadline));
         Some((self.fixture.input(job).with_bytes(bytes), deadline))
     }
@@ -46,7 +46,10 @@ impl<H: LabHost> EventLoop<H> {
         let owner_index = self.owner_at(actor)?;
         let (input, deadline) = self.prepare(owner_index, WaiterKind::Mailbox, task)?;
         let (job, handle) = (input.job(), self.handle(owner_index)?);
-        H::note(note!(Action, "submits {}", self.fixture.name(job)));
+        H::note(
+            note!(Action, "submits {}", self.fixture.name(job))
+                .with(Shown::due(deadline, H::now())),
+        );
         let submit = || handle.submit(input, deadline);
         let submitted = match self.fixture.model(|model| model.may_allocate(job)) {
             true => counted(submit),

@@ -2,9 +2,9 @@
 
 use super::fixture::Fixture;
 use crate::harness::{JobObserver, check_unlocked, judge};
-use crate::hosts::LabHost;
+use crate::hosts::{LabHost, number_waker};
 use crate::ledger::Job;
-use crate::note::note;
+use crate::note::{Shown, note};
 use joggle_baselines::alloc::{self, Mode};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -18,17 +18,24 @@ struct WakeFlag<H: LabHost> {
     fixture: Arc<Fixture<H>>,
     /// `None` for an actor or the driver.
     job: Option<Job>,
+    /// What a trace calls it.
+    number: usize,
     is_woken: AtomicBool,
 }
 
 impl<H: LabHost> TestWaker<H> {
     /// It starts as woken, so that its task is polled once.
     pub(super) fn new(fixture: &Arc<Fixture<H>>, job: Option<Job>) -> Self {
-        Self(Arc::new(WakeFlag {
-            fixture: Arc::clone(fixture),
-            job,
-            is_woken: AtomicBool::new(true),
-        }))
+        let (fixture, number) =
+            (Arc::clone(fixture), fixture.wakers_made.fetch_add(1, Relaxed) + 1);
+        let flag = Arc::new(WakeFlag { fixture, job, number, is_woken: AtomicBool::new(true) });
+        number_waker(Arc::as_ptr(&flag).addr(), Some(number));
+        Self(flag)
+    }
+
+    /// The value for a step that polls with this waker.
+    pub(super) fn shown(&self) -> Shown {
+        Shown::Waker(self.0.number)
     }
 
     pub(super) fn is_woken(&self) -> bool {
@@ -49,7 +56,10 @@ impl<H: LabHost> Wake for WakeFlag<H> {
     fn wake(self: Arc<Self>) {
         let (_masked, thread) = (alloc::enter(Mode::Masked), H::current());
         if let Some(job) = self.job {
-            H::note(note!(Action, "wakes the future of {}", self.fixture.name(job)));
+            H::note(
+                note!(Action, "wakes the future of {}", self.fixture.name(job))
+                    .with(Shown::Waker(self.number)),
+            );
         }
         judge::<H, _>(check_unlocked::<H>("A waker"));
         self.fixture.check(|model| model.woken(self.job, thread));
@@ -60,6 +70,7 @@ impl<H: LabHost> Wake for WakeFlag<H> {
 
 impl<H: LabHost> Drop for WakeFlag<H> {
     fn drop(&mut self) {
+        number_waker(std::ptr::from_ref(self).addr(), None);
         self.fixture.use_stage();
     }
 }

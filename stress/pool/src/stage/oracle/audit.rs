@@ -3,6 +3,7 @@
 use super::entry::{Entry, Interest, LoopState, NoticeState, OwnerState, Progress, WaiterKind};
 use super::model::Model;
 use crate::check::{Checked, require};
+use crate::hosts::wakes_in_time;
 use crate::ledger::{Job, Part};
 use std::time::Instant;
 
@@ -31,10 +32,8 @@ impl Model {
             "A call on the stage waits for another thread."
         );
         self.audit_abandoned()?;
-        // A worker with a timer may be about to look at the queue.
-        let may_stand_by = timer.is_some() && self.build.shape.spin_micros > 0;
-        let is_queue_empty = !self.is_stuck() && !may_stand_by;
-        let is_kept = |deadline: Instant| timer.is_some_and(|timer| timer <= deadline);
+        let is_queue_empty = !self.is_stuck();
+        let is_kept = |deadline: Instant| wakes_in_time(timer, deadline, now);
         for (job, entry) in self.jobs() {
             if entry.interest != Interest::Settled {
                 self.audit_waiter(job, entry, is_kept)?;

@@ -103,6 +103,20 @@ impl Model {
         self.grace.is_some() && !self.is_released
     }
 
+    pub(crate) fn is_released(&self) -> bool {
+        self.is_released
+    }
+
+    pub(crate) fn drain_ends_by(&self, moment: Instant) -> bool {
+        self.is_draining() && self.grace.is_some_and(|deadline| deadline <= moment)
+    }
+
+    pub(crate) fn check_is_retired(&self, owner: OwnerIndex, answer: bool) -> Checked {
+        let is_right = answer == (self.interest_under(owner) != Interest::Wanted);
+        require!(is_right, "S4", "wrong-state", "`is_retired` answered {answer}, wrongly.");
+        Ok(())
+    }
+
     /// Whether a drain has no owner and no waiter left to wait for.
     pub(super) fn is_drained(&self) -> bool {
         self.owners[1..].iter().all(|state| state.is_retired)

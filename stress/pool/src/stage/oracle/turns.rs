@@ -12,6 +12,10 @@ impl Model {
         (self.turns.notices, self.turns.idle) = (self.turns.notices + 1, 0);
     }
 
+    pub(crate) fn set_quota(&mut self, quota: u8) {
+        self.build.quota = quota;
+    }
+
     pub(crate) fn turn_begins(&mut self) {
         self.turns = Turns { is_under_way: true, idle: self.turns.idle, ..Turns::default() };
         self.begun_before_call = self.begun;

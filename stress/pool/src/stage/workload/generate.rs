@@ -1,9 +1,9 @@
 //! Draws the script of a run from a scenario's `[stage]` table.
 
 use super::script::{ActorIndex, AwaitStyle, Build, Bytes, Exit, Loop, Op, Reaction, Stages, Task};
-use crate::script::{Service, Shape, Swarm, Ticks, Work, draw};
+use crate::script::{Repeat, Service, Shape, Swarm, Work, draw, limit};
 use joggle_engine::Stream;
-use joggle_scenarios::{Scenario, Stage, StageOperation as Kind};
+use joggle_scenarios::{Scenario, Span, Stage, StageOperation as Kind};
 
 /// The most jobs in a burst.
 const BURST: u8 = 6;
@@ -17,19 +17,22 @@ impl Stages {
 
 /// The service that a kind needs, if only one will do.
 fn service_of(kind: Kind) -> Option<Service> {
-    use Kind::*;
+    use Kind::{
+        Burst, Call, Cancel, Close, CloseOwner, DropOwner, Mail, Neglect, Reserve, Retire, Submit,
+        Take, Timer,
+    };
     match kind {
         Submit | Call | Burst | Take | Cancel | Neglect | Mail | Timer | Retire | Close => {
             Some(Service::Pool)
         }
         Reserve | CloseOwner | DropOwner => Some(Service::Retirement),
-        Poll | DropFuture | Turn | Serve | Await | Drain | Detach | DropService | Release => None,
+        _ => None,
     }
 }
 
 /// Whether other operations have nothing to act on without this kind.
 fn is_essential(kind: Kind) -> bool {
-    matches!(kind, Kind::Submit | Kind::Call | Kind::Reserve | Kind::CloseOwner)
+    matches!(kind, Kind::Submit | Kind::Call | Kind::Reserve | Kind::CloseOwner | Kind::Repeat)
 }
 
 impl Loop {
@@ -43,21 +46,32 @@ impl Loop {
         let service = if is_pool { Service::Pool } else { Service::Retirement };
         let mut limit = || *stream.pick(&[0, 1, 16, 16, 16, 200]);
         let budget = Bytes { input: limit(), scratch: limit(), output: limit() };
-        let build = Build {
-            service,
-            shape: Shape::generate(scenario, stream),
-            driven: stream.one_in(2),
-            quota: draw(stage.quota, stream) as u8,
-            mailbox: draw(stage.mailbox, stream) as u8,
-            timers: draw(stage.timers, stream) as u8,
-            budget,
-        };
         let (count, actors) = (draw(scenario.size.operations, stream), draw(stage.actors, stream));
         let fitting =
             weights().filter(|&(kind, _)| service_of(kind).is_none_or(|it| it == service));
         let swarm = Swarm::new(fitting, is_essential, scenario, stream);
         let bytes = u8::from(stage.bytes).into();
-        Self { build, ops: Generator { swarm, budget, actors, bytes }.ops(count) }
+        let ops = Generator {
+            swarm,
+            budget,
+            actors,
+            bytes,
+            repeats: scenario.size.repeats,
+            quota: stage.quota,
+        }
+        .ops(count);
+        let burst = ops.iter().map(|op| if let Op::Repeat(it) = op { it.times } else { 0 }).max();
+        let build = Build {
+            service,
+            shape: Shape::generate(scenario, burst.unwrap_or(0), stream),
+            driven: stream.one_in(2),
+            tokio: stream.one_in(2),
+            quota: draw(stage.quota, stream) as u8,
+            mailbox: draw(stage.mailbox, stream) as u8,
+            timers: draw(stage.timers, stream) as u8,
+            budget,
+        };
+        Self { build, ops }
     }
 }
 
@@ -67,6 +81,8 @@ struct Generator<'a> {
     actors: usize,
     /// The percentage of jobs that have bytes.
     bytes: usize,
+    repeats: Span,
+    quota: Span,
 }
 
 impl Generator<'_> {
@@ -89,6 +105,11 @@ impl Generator<'_> {
             }
         }
         ops.truncate(Stage::MAX_OPERATIONS);
+        limit(
+            &mut ops,
+            3 * (2 * self.repeats.most()).clamp(count, Stage::MAX_OPERATIONS),
+            Op::size,
+        );
         ops
     }
 
@@ -105,9 +126,10 @@ impl Generator<'_> {
     }
 
     /// The kind that races with `kind` or depends on it, and so should often come straight after.
-    fn sequel(&self, kind: Kind) -> Option<Kind> {
+    fn sequel(&mut self, kind: Kind) -> Option<Kind> {
         let sequel = match kind {
             Kind::DropFuture => Kind::Call,
+            Kind::Repeat => *self.swarm.stream.pick(&[Kind::Call, Kind::Submit]),
             Kind::Cancel | Kind::Retire => Kind::Submit,
             Kind::Neglect | Kind::Mail => Kind::Burst,
             Kind::DropService | Kind::Close => Kind::Serve,
@@ -143,16 +165,23 @@ impl Generator<'_> {
             Kind::DropOwner => Op::DropOwner(self.swarm.few(2)),
             Kind::Neglect => Op::Neglect(self.actor()),
             Kind::Mail => Op::Mail(self.actor()),
-            Kind::Timer => Op::Timer(self.actor(), self.swarm.ticks()),
+            Kind::Timer => Op::Timer(self.actor(), self.swarm.time()),
             Kind::Retire => Op::Retire(self.actor(), self.exit()),
             Kind::Turn => Op::Turn,
-            Kind::Serve => Op::Serve(Ticks(1 + self.swarm.few(3))),
+            Kind::Serve => Op::Serve(self.swarm.pause()),
             Kind::Await => Op::Await,
-            Kind::Drain => Op::Drain(self.swarm.ticks()),
+            Kind::Drain => Op::Drain(self.swarm.time()),
             Kind::Detach => Op::Detach { by_drop: self.swarm.stream.one_in(3) },
             Kind::Close => Op::Close,
             Kind::DropService => Op::DropService,
             Kind::Release => Op::Release,
+            Kind::Repeat => {
+                let times = draw(self.repeats, self.swarm.stream);
+                Op::Repeat(Repeat::generate(times, self.swarm.stream))
+            }
+            Kind::SetQuota => Op::SetQuota(draw(self.quota, self.swarm.stream) as u8),
+            Kind::MoveDriver => Op::MoveDriver { restart: self.swarm.stream.one_in(2) },
+            Kind::FailReactor => Op::FailReactor,
         }
     }
 

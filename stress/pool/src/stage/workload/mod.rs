@@ -3,4 +3,6 @@
 mod generate;
 mod script;
 
-pub(crate) use script::{ActorIndex, AwaitStyle, Build, Exit, Loop, Op, Reaction, Stages, Task};
+pub(crate) use script::{
+    ActorIndex, AwaitStyle, Build, Exit, LONGEST_SERVE, Loop, Op, Reaction, Stages, Task,
+};

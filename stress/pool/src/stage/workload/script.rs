@@ -1,8 +1,12 @@
 //! The script of a run: how each event loop is built, and what it does.
 
-use crate::script::{Nth, Service, Shape, Target, Ticks, Work, is_default, widths, within};
+use crate::script::{
+    DAY, Nth, Repeat, Repeatable, Service, Shape, Target, Time, Work, is_default, total, widths,
+    within,
+};
 use joggle_scenarios::{Size, Stage};
 use serde::{Deserialize, Serialize};
+use std::time::Duration;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -25,6 +29,9 @@ pub(crate) struct Build {
     pub(crate) shape: Shape,
     /// Whether a `Driver` takes the turns, and not the loop itself.
     pub(crate) driven: bool,
+    /// Whether the driver's reactor is tokio's. It is so only on a host whose pipes are real.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) tokio: bool,
     pub(crate) quota: u8,
     pub(crate) mailbox: u8,
     pub(crate) timers: u8,
@@ -125,30 +132,39 @@ pub(crate) enum Op {
     DropOwner(u8),
     Neglect(ActorIndex),
     Mail(ActorIndex),
-    Timer(ActorIndex, Ticks),
+    Timer(ActorIndex, Time),
     Retire(ActorIndex, Exit),
     Turn,
-    Serve(Ticks),
+    Serve(Time),
     Await,
-    Drain(Ticks),
+    Drain(Time),
     Detach {
         by_drop: bool,
     },
     Close,
     DropService,
     Release,
+    Repeat(Repeat),
+    SetQuota(u8),
+    /// Polls the driver with a new waker. With `restart`, its future is first dropped and made anew.
+    MoveDriver {
+        restart: bool,
+    },
+    FailReactor,
 }
 
 impl Stages {
     pub(crate) fn size(&self) -> u64 {
-        self.loops.iter().map(|it| 4 + 2 * it.build.shape.workers + 3 * it.ops.len()).sum::<usize>()
-            as u64
+        self.loops
+            .iter()
+            .map(|it| 4 + 2 * it.build.shape.workers + total(&it.ops, Op::size))
+            .sum::<usize>() as u64
     }
 
     pub(crate) fn check(&self) -> Result<(), String> {
         within("loops", self.loops.len(), Size::MAX_CLIENTS)?;
         self.loops.iter().try_for_each(|Loop { build, ops }| {
-            within("ops", ops.len().max(1), Stage::MAX_OPERATIONS)?;
+            within("ops", total(ops, |_| 1).max(1), Stage::MAX_OPERATIONS)?;
             within("quota", build.quota.into(), Stage::MAX_COUNT)?;
             within("mailbox", build.mailbox.into(), Stage::MAX_COUNT)?;
             build.shape.check()
@@ -167,13 +183,34 @@ impl Stages {
 impl Build {
     fn simplify(&mut self, nth: &mut Nth) -> bool {
         self.shape.simplify(nth)
+            || nth.set(&mut self.tokio, false)
             || nth.set(&mut self.driven, false)
             || nth.set(&mut self.quota, 1)
             || nth.set(&mut self.mailbox, 1)
     }
 }
 
+impl Repeatable for Op {
+    fn as_repeat(&mut self) -> Option<&mut Repeat> {
+        if let Self::Repeat(repeat) = self { Some(repeat) } else { None }
+    }
+}
+
+/// The longest that a loop serves, or an actor's timer runs: long enough to overflow 32 bits of
+/// milliseconds. A stage with a distant deadline takes a turn every day.
+pub(crate) const LONGEST_SERVE: Duration = DAY.saturating_mul(50);
+
 impl Op {
+    /// How many transitions it makes, roughly.
+    pub(super) fn size(&self) -> usize {
+        match self {
+            Self::Serve(time) | Self::Drain(time) => {
+                3 + (time.duration().min(LONGEST_SERVE).as_secs() / DAY.as_secs()) as usize
+            }
+            _ => 3,
+        }
+    }
+
     fn simplify(&mut self, nth: &mut Nth) -> bool {
         match self {
             Self::Submit { actor, task, reaction } => {
@@ -189,6 +226,8 @@ impl Op {
             | Self::DropFuture(back)
             | Self::DropOwner(back)
             | Self::CloseOwner { back, .. } => nth.set(back, 0),
+            Self::Repeat(repeat) => repeat.simplify(nth),
+            Self::Serve(time) | Self::Drain(time) => time.simplify(nth),
             Self::Reserve(work) => work.simplify(nth),
             Self::Retire(actor, exit) => nth.set(exit, Exit::Stop) || nth.set(actor, ActorIndex(0)),
             Self::Neglect(actor) | Self::Mail(actor) | Self::Timer(actor, _) => {
