@@ -1,0 +1,27 @@
+//! What the `joggle` crate, the `joggle` command and the runtime agree on. It is not stable.
+//!
+//! It has no dependencies, because it becomes part of the user's build.
+
+mod fault;
+mod request;
+mod settings;
+
+pub use fault::Fault;
+pub use request::{REQUEST_SYMBOL, Request, Resource, Scope};
+pub use settings::{Settings, SettingsError};
+
+/// The environment variables that tell the runtime what a test binary was started for. A worker of
+/// a campaign is told by the engine instead.
+pub mod variable {
+    /// The test's name, as libtest knows it. With it the process makes the short search of plain
+    /// `cargo test`, or replays the record in [`REPLAY`], and exits with the lab's exit code.
+    pub const TEST: &str = "JOGGLE_TEST";
+    /// The package that the test is in.
+    pub const PACKAGE: &str = "JOGGLE_PACKAGE";
+    /// The test's [`Settings`](crate::Settings), as text.
+    pub const SETTINGS: &str = "JOGGLE_SETTINGS";
+    /// The path of a record. Under a debugger, its run is made in this process on real threads.
+    pub const REPLAY: &str = "JOGGLE_REPLAY";
+    /// The seed of the short search.
+    pub const SEED: &str = "JOGGLE_SEED";
+}

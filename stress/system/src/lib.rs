@@ -1,0 +1,1 @@
+//! A deterministic model of Linux's descriptors, sockets and files.
