@@ -17,6 +17,7 @@ mod finding;
 mod ids;
 mod injector;
 mod json;
+pub mod memory;
 mod plan;
 mod record;
 pub mod replay;
