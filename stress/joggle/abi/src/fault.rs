@@ -1,5 +1,8 @@
 //! The faults that a test can ask for.
 
+use crate::SettingsError;
+use std::str::FromStr;
+
 /// Something that can go wrong. The attribute takes these names in snake case.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -49,5 +52,18 @@ impl Fault {
     /// What the attribute and the command line call it.
     pub fn name(self) -> &'static str {
         Self::ALL[self as usize].1
+    }
+}
+
+/// Reads the name of a fault that has to be asked for, which [`Fault::Spurious`] does not.
+impl FromStr for Fault {
+    type Err = SettingsError;
+
+    fn from_str(text: &str) -> Result<Self, SettingsError> {
+        let optional = || Self::ALL.into_iter().filter(|(fault, _)| *fault != Self::Spurious);
+        optional().find(|(_, name)| *name == text).map(|(fault, _)| fault).ok_or_else(|| {
+            let names = optional().map(|(_, name)| name).collect::<Vec<_>>().join(", ");
+            SettingsError(format!("unknown fault `{text}`: expected one of {names}"))
+        })
     }
 }

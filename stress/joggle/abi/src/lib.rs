@@ -5,6 +5,7 @@
 mod fault;
 mod request;
 mod settings;
+mod syntax;
 
 pub use fault::Fault;
 pub use request::{REQUEST_SYMBOL, Request, Resource, Scope};

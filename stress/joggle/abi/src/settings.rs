@@ -1,6 +1,7 @@
 //! How one test is run.
 
 use crate::Fault;
+use crate::syntax::{self, Argument};
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -48,9 +49,67 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    /// The most processors that a test can be shown.
+    pub const MAX_CPUS: u32 = 1024;
+
+    /// Changes the settings that `text` names, and keeps the rest. `faults(..)` and `sweep(..)`
+    /// replace the faults, and `allow_races(..)` adds to the crates.
+    pub fn apply(&mut self, text: &str) -> Result<(), SettingsError> {
+        let mut seen = Vec::new();
+        for argument in syntax::arguments(text)? {
+            let name = argument.name;
+            if seen.contains(&name) {
+                return Err(SettingsError(format!("`{name}` is given twice")));
+            }
+            seen.push(name);
+            if seen.contains(&"faults") && seen.contains(&"sweep") {
+                return Err(SettingsError("give `faults` or `sweep`, not both".into()));
+            }
+            self.set(&argument)?;
+        }
+        Ok(())
+    }
+
+    fn set(&mut self, argument: &Argument) -> Result<(), SettingsError> {
+        match argument.name {
+            "faults" | "sweep" => {
+                let names = argument.list()?;
+                self.faults = names.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
+                self.faults.sort_unstable();
+                self.faults.dedup();
+                self.sweep = argument.name == "sweep" && !self.faults.is_empty();
+            }
+            "cpus" => self.cpus = argument.count(Self::MAX_CPUS.into())? as u32,
+            "max_steps" => self.max_steps = argument.count(u64::MAX)?,
+            "runs" => self.runs = Some(argument.count(u64::MAX)?),
+            "max_time" => match argument.duration()? {
+                Duration::ZERO => return Err(argument.error("must be more than zero")),
+                time => self.max_time = time,
+            },
+            "max_delay" => self.max_delay = argument.duration()?,
+            "allow_panics" => self.allow_panics = argument.switch()?,
+            "memory_checks" => self.memory_checks = argument.switch()?,
+            "allow_races" => {
+                self.allow_races.extend(argument.list()?.iter().map(|&name| name.to_owned()));
+                self.allow_races.sort_unstable();
+                self.allow_races.dedup();
+            }
+            unknown => {
+                return Err(SettingsError(format!(
+                    "unknown option `{unknown}`: expected `faults`, `sweep`, `cpus`, `runs`, \
+                     `max_steps`, `max_time`, `max_delay`, `allow_panics`, `memory_checks` or \
+                     `allow_races`"
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
 /// Why some text does not describe [`Settings`].
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct SettingsError(String);
+pub struct SettingsError(pub(crate) String);
 
 impl fmt::Display for SettingsError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -58,16 +117,38 @@ impl fmt::Display for SettingsError {
     }
 }
 
+impl std::error::Error for SettingsError {}
+
 impl FromStr for Settings {
     type Err = SettingsError;
 
-    fn from_str(_: &str) -> Result<Self, SettingsError> {
-        Ok(Self::default())
+    fn from_str(text: &str) -> Result<Self, SettingsError> {
+        let mut settings = Self::default();
+        settings.apply(text)?;
+        Ok(settings)
     }
 }
 
+/// Writes only what differs from the defaults.
 impl fmt::Display for Settings {
-    fn fmt(&self, _: &mut fmt::Formatter<'_>) -> fmt::Result {
-        Ok(())
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let default = Self::default();
+        let faults: Vec<_> = self.faults.iter().map(|fault| fault.name()).collect();
+        let mode = if self.sweep { "sweep" } else { "faults" };
+        let crates: Vec<_> = self.allow_races.iter().map(|name| format!("\"{name}\"")).collect();
+        let time = |name, time| format!("{name} = \"{}\"", syntax::duration_text(time));
+        let arguments = [
+            (!faults.is_empty()).then(|| format!("{mode}({})", faults.join(", "))),
+            (self.cpus != default.cpus).then(|| format!("cpus = {}", self.cpus)),
+            self.runs.map(|runs| format!("runs = {runs}")),
+            (self.max_steps != default.max_steps)
+                .then(|| format!("max_steps = {}", self.max_steps)),
+            (self.max_time != default.max_time).then(|| time("max_time", self.max_time)),
+            (self.max_delay != default.max_delay).then(|| time("max_delay", self.max_delay)),
+            self.allow_panics.then(|| "allow_panics".into()),
+            (!self.memory_checks).then(|| "memory_checks = false".into()),
+            (!crates.is_empty()).then(|| format!("allow_races({})", crates.join(", "))),
+        ];
+        f.write_str(&arguments.into_iter().flatten().collect::<Vec<_>>().join(", "))
     }
 }
