@@ -133,7 +133,7 @@ impl Memory {
             .filter(move |&age| history.store(age).value != expected)
     }
 
-    #[inline]
+    #[inline(always)]
     fn find(&mut self, cell: Cell, latest: u128) -> Atomic {
         let word = self.shadow.share(cell.address);
         let shared = &mut self.shadow.shared;
@@ -194,7 +194,7 @@ impl Memory {
         histories[to].is_mixed = true;
     }
 
-    #[inline]
+    #[inline(always)]
     fn oldest_readable(&self, atomic: Atomic, ordering: Ordering) -> usize {
         let task = self.tasks.current();
         self.shadow.shared.histories[atomic.history].oldest_readable(|store: &Store| {
@@ -209,6 +209,7 @@ impl Memory {
         self.shadow.would_race(cell.address..cell.end(), by)
     }
 
+    #[inline(always)]
     fn finish_load(
         &mut self,
         atomic: Atomic,
@@ -224,12 +225,13 @@ impl Memory {
         Ok(Loaded { value: history.store(age).value, missed })
     }
 
-    #[inline]
+    #[inline(always)]
     fn finish_update(&mut self, atomic: Atomic, ordering: Ordering, new: u128) -> Result<(), Race> {
         self.read_from(atomic, ordering, 0);
         self.finish_store(atomic, ordering, new, true)
     }
 
+    #[inline(always)]
     fn finish_store(
         &mut self,
         atomic: Atomic,
@@ -263,7 +265,7 @@ impl Memory {
     }
 
     /// Acquires what a store released, now or at the task's next acquire fence.
-    #[inline]
+    #[inline(always)]
     fn read_from(&mut self, atomic: Atomic, ordering: Ordering, age: usize) {
         let store = self.shadow.shared.histories[atomic.history].store(age);
         let task = self.tasks.current_mut();
@@ -273,7 +275,7 @@ impl Memory {
         self.log(Operation::Load { address: atomic.cell.address, ordering, serial });
     }
 
-    #[inline]
+    #[inline(always)]
     fn mark_seen(&mut self, atomic: Atomic, ordering: Ordering, age: usize) {
         let store = self.shadow.shared.histories[atomic.history].store_mut(age);
         store.mark_seen(self.tasks.now, &self.tasks.current().clock);
@@ -286,7 +288,7 @@ impl Memory {
     #[inline(always)]
     fn check(&mut self, Atomic { cell, word, .. }: Atomic, kind: AccessKind) -> Result<(), Race> {
         if !cell.is_in_one_word() {
-            return self.access(cell.address, usize::from(cell.size), kind);
+            return self.check_wide(cell, kind);
         }
         let by = Accessor { epoch: self.tasks.now, kind, clock: &self.tasks.current().clock };
         let bytes = cell.first_bytes();
@@ -296,5 +298,11 @@ impl Memory {
                 Err(self.race(record.conflict(cell.address / WORD * WORD, bytes), kind))
             }
         }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn check_wide(&mut self, cell: Cell, kind: AccessKind) -> Result<(), Race> {
+        self.access(cell.address, usize::from(cell.size), kind)
     }
 }

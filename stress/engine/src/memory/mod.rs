@@ -18,6 +18,8 @@
 mod atomics;
 mod clock;
 mod history;
+#[cfg(test)]
+mod limit_tests;
 mod links;
 mod outcome;
 mod page;
@@ -191,7 +193,7 @@ impl Memory {
         if self.shadow.access_owned(address, length, false, self.tasks.now) {
             return Ok(());
         }
-        self.access(address, length, AccessKind::Read)
+        self.read_slowly(address, length)
     }
 
     /// A plain write.
@@ -200,7 +202,7 @@ impl Memory {
         if self.shadow.access_owned(address, length, true, self.tasks.now) {
             return Ok(());
         }
-        self.access(address, length, AccessKind::Write)
+        self.write_slowly(address, length)
     }
 
     /// Forgets all about a range, which now holds a new block or stack. Untouched parts cost nothing.
@@ -223,7 +225,18 @@ impl Memory {
         self.log.as_ref()?.weak_link(race)
     }
 
+    // Each kind of access gets its own copy of `access`, in which the tests of the kind fold away.
     #[inline(never)]
+    fn read_slowly(&mut self, address: usize, length: usize) -> Result<(), Race> {
+        self.access(address, length, AccessKind::Read)
+    }
+
+    #[inline(never)]
+    fn write_slowly(&mut self, address: usize, length: usize) -> Result<(), Race> {
+        self.access(address, length, AccessKind::Write)
+    }
+
+    #[inline(always)]
     fn access(&mut self, address: usize, length: usize, kind: AccessKind) -> Result<(), Race> {
         let by = Accessor { epoch: self.tasks.now, kind, clock: &self.tasks.current().clock };
         let conflict = self.shadow.access(address..address.saturating_add(length), by);
@@ -277,6 +290,7 @@ impl Memory {
     #[inline]
     fn restart_if_out_of_time(&mut self) {
         if self.tasks.is_out_of_time() {
+            std::hint::cold_path();
             self.tasks.restart_clocks();
             self.shadow.clear();
             self.restarts += 1;

@@ -91,6 +91,19 @@ impl Page {
         }
     }
 
+    /// Whether any of the whole words of `bytes` is shared.
+    #[inline]
+    pub fn has_shared_word(&self, bytes: Range<usize>) -> bool {
+        self.tags[bytes.start / WORD..bytes.end / WORD].iter().fold(0, |all, tag| all | tag)
+            >= SHARED
+    }
+
+    /// [`set`](Self::set) for the whole words of `bytes`.
+    #[inline]
+    pub fn set_all(&mut self, bytes: Range<usize>, state: State) {
+        (bytes.start / WORD..bytes.end / WORD).for_each(|word| self.set(word, state));
+    }
+
     /// Whether `slot` owns every word of `bytes`, which must not be empty.
     #[inline(always)]
     pub fn is_owned_by(&self, slot: Slot, bytes: Range<usize>) -> bool {

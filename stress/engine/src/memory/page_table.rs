@@ -1,7 +1,7 @@
 //! Finds the page of an address. Pages are numbered by address, and exist only once touched.
 
 use super::clock::Epoch;
-use super::page::{PAGE, Page, State, WORDS};
+use super::page::{PAGE, Page, State};
 use super::reuse::{Pool, clear_map};
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -87,9 +87,7 @@ impl PageTable {
         let id = self.pages.take();
         self.ids.insert(number, id);
         match self.unmark_freed(number..number + 1) {
-            Some((_, epoch)) => {
-                (0..WORDS).for_each(|word| self.pages[id].set(word, State::Freed(epoch)))
-            }
+            Some((_, epoch)) => self.pages[id].set_all(0..PAGE, State::Freed(epoch)),
             None => self.pages[id].clear(),
         }
         id

@@ -38,7 +38,7 @@ impl AccessKind {
     #[inline]
     const fn replaces(self) -> u8 {
         match self {
-            Self::Write | Self::Free => !Self::Free.bit(),
+            Self::Write | Self::Free => u8::MAX,
             _ => self.bit() | Self::AtomicRead.bit(),
         }
     }
@@ -61,7 +61,7 @@ pub(super) struct Accessor<'a> {
 }
 
 impl Accessor<'_> {
-    #[inline]
+    #[inline(always)]
     fn races_with(&self, earlier: &Record) -> bool {
         earlier.kind == AccessKind::Free
             || (self.kind.conflicts() & earlier.kind.bit() != 0
@@ -85,39 +85,46 @@ impl Record {
     }
 }
 
+/// Of several races, a use after free is reported, or else the first.
+#[inline(always)]
+fn keep_worse(race: &mut Option<Record>, other: Record) {
+    std::hint::cold_path();
+    if race.is_none() || other.kind == AccessKind::Free {
+        *race = Some(other);
+    }
+}
+
 /// At most one record for each byte, task and kind of access.
 #[derive(Default)]
 pub(super) struct Records(Vec<Record>);
 
 impl Records {
-    /// Adds an access, and returns a record that it races with. A free is preferred.
-    #[inline]
+    /// Adds an access, and returns a record that it races with.
+    #[inline(always)]
     pub fn add(&mut self, by: Accessor, bytes: Bytes) -> Option<Record> {
-        let mut found: Option<Record> = None;
-        let mut index = 0;
-        while let Some(record) = self.0.get_mut(index) {
-            if record.bytes & bytes != 0 {
-                if by.races_with(record) {
-                    if found.is_none() || record.kind == AccessKind::Free {
-                        found = Some(*record);
-                    }
-                    if by.kind == AccessKind::Free {
-                        record.bytes &= !bytes;
-                    }
-                } else if by.kind.replaces() & record.kind.bit() != 0
-                    && by.clock.follows(record.epoch)
-                {
-                    record.bytes &= !bytes;
-                }
-            }
-            if record.bytes == 0 {
-                self.0.swap_remove(index);
+        let new = Record { epoch: by.epoch, kind: by.kind, bytes };
+        let (mut race, mut is_placed, mut has_empty) = (None, false, false);
+        for record in self.0.iter_mut().filter(|record| record.bytes & bytes != 0) {
+            let is_replaced = if by.races_with(record) {
+                keep_worse(&mut race, *record);
+                by.kind == AccessKind::Free
             } else {
-                index += 1;
+                by.kind.replaces() & record.kind.bit() != 0 && by.clock.follows(record.epoch)
+            };
+            if is_replaced && !is_placed && record.bytes & !bytes == 0 {
+                (*record, is_placed) = (new, true);
+            } else if is_replaced {
+                record.bytes &= !bytes;
+                has_empty |= record.bytes == 0;
             }
         }
-        self.0.push(Record { epoch: by.epoch, kind: by.kind, bytes });
-        found
+        if has_empty {
+            self.0.retain(|record| record.bytes != 0);
+        }
+        if !is_placed {
+            self.0.push(new);
+        }
+        race
     }
 
     pub fn would_race(&self, by: Accessor, bytes: Bytes) -> bool {

@@ -9,7 +9,7 @@ use super::clock::{Epoch, Slot};
 use super::outcome::AccessKind;
 use super::page::{PAGE, Page, State, WORDS};
 use super::page_table::PageTable;
-use super::records::{ALL_BYTES, Accessor, Bytes, Conflict, Record, WORD, bytes_between};
+use super::records::{ALL_BYTES, Accessor, Conflict, WORD, bytes_between};
 use super::shared::SharedWords;
 use std::ops::Range;
 
@@ -73,36 +73,56 @@ impl Shadow {
     }
 
     /// Notes all of an access, and returns its first conflict.
-    #[inline]
+    #[inline(always)]
     pub fn access(&mut self, range: Range<usize>, by: Accessor) -> Option<Conflict> {
+        if (1..=WORD - range.start % WORD).contains(&range.len()) {
+            let id = self.table.find_or_add_if_room(range.start / PAGE)?;
+            let (page, start) = (&mut self.table.pages[id], range.start % WORD);
+            return access_word(
+                page,
+                &mut self.shared,
+                range.start - start,
+                start..start + range.len(),
+                by,
+            );
+        }
         let mut conflict = None;
         for (number, offsets) in split::<PAGE>(range) {
             let Some(id) = self.table.find_or_add_if_room(number) else { continue };
             let page = &mut self.table.pages[id];
+            if by.kind == AccessKind::Free
+                && are_whole_words(&offsets)
+                && page.is_owned_by(by.epoch.slot, offsets.clone())
+            {
+                page.set_all(offsets, State::Freed(by.epoch));
+                continue;
+            }
             for (word, within) in split::<WORD>(offsets) {
-                let bytes = bytes_between(within.start, within.end);
-                if let Some(record) = access_word(page, &mut self.shared, word, within, by) {
-                    conflict =
-                        conflict.or(Some(record.conflict(number * PAGE + word * WORD, bytes)));
-                }
+                let address = number * PAGE + word * WORD;
+                conflict = conflict.or(access_word(page, &mut self.shared, address, within, by));
             }
         }
         conflict
     }
 
+    #[inline(never)]
+    fn free_words(&mut self, range: Range<usize>, by: Accessor) -> Option<Conflict> {
+        self.access(range, Accessor { kind: AccessKind::Free, ..by })
+    }
+
     pub fn free(&mut self, range: Range<usize>, by: Accessor) -> Option<Conflict> {
         let [head, whole, tail] = around_whole_pages(range);
-        let mut conflict = self.access(head, by);
+        let mut conflict = self.free_words(head, by);
         if !whole.is_empty() {
             let freed_before = self.table.unmark_freed(whole.clone()).map(|(number, epoch)| {
                 Conflict { address: number * PAGE, epoch, kind: AccessKind::Free }
             });
             conflict = conflict.or(freed_before);
             self.remove_pages(whole.clone(), |shadow, number| {
-                conflict = conflict.or(shadow.access(number * PAGE..(number + 1) * PAGE, by));
+                conflict = conflict.or(shadow.free_words(number * PAGE..(number + 1) * PAGE, by));
             });
             self.table.mark_freed(whole, by.epoch);
-            conflict = conflict.or(self.access(tail, by));
+            conflict = conflict.or(self.free_words(tail, by));
         }
         conflict
     }
@@ -139,6 +159,10 @@ impl Shadow {
                 continue;
             };
             let page = &mut self.table.pages[id];
+            if are_whole_words(&offsets) && !page.has_shared_word(offsets.clone()) {
+                page.set_all(offsets, fresh);
+                continue;
+            }
             for (word, within) in split::<WORD>(offsets) {
                 match page.state(word) {
                     _ if within.len() == WORD => self.shared.replace(page, word, fresh),
@@ -180,63 +204,71 @@ impl Shadow {
 }
 
 #[inline]
+fn are_whole_words(offsets: &Range<usize>) -> bool {
+    offsets.start.is_multiple_of(WORD) && offsets.end.is_multiple_of(WORD)
+}
+
+#[inline]
 fn in_page(word: usize, within: Range<usize>) -> Range<usize> {
     word * WORD + within.start..word * WORD + within.end
 }
 
-/// Notes an access to the offsets `within` one word, and returns a record that it races with.
-#[inline]
+/// Notes an access to the offsets `within` the word at `address`.
+#[inline(always)]
 fn access_word(
     page: &mut Page,
     shared: &mut SharedWords,
-    word: usize,
+    address: usize,
     within: Range<usize>,
     by: Accessor,
-) -> Option<Record> {
-    let bytes: Bytes = bytes_between(within.start, within.end);
+) -> Option<Conflict> {
+    let (word, bytes) = (address / WORD % WORDS, bytes_between(within.start, within.end));
     let is_plain = matches!(by.kind, AccessKind::Read | AccessKind::Write);
     let writes = matches!(by.kind, AccessKind::Write | AccessKind::Free);
     let overwrites = writes && bytes == ALL_BYTES;
-    let state = page.state(word);
+    let frees_word = overwrites && by.kind == AccessKind::Free;
 
-    // Whether the word can do without a list, because no other task's access matters any more.
-    let is_exclusive = match state {
+    let state = page.state(word);
+    let needs_list = match state {
         State::Freed(epoch) => {
-            return Some(Record { epoch, kind: AccessKind::Free, bytes: ALL_BYTES });
+            return Some(Conflict {
+                address: address + within.start,
+                epoch,
+                kind: AccessKind::Free,
+            });
         }
-        State::Shared(_) => false,
-        _ if !is_plain && !overwrites => false,
-        State::Untouched => true,
-        State::Owned(slot) if slot == by.epoch.slot => true,
+        State::Shared(_) => true,
+        _ if !is_plain && !frees_word => true,
+        State::Untouched => false,
+        State::Owned(slot) if slot == by.epoch.slot => false,
         State::Owned(slot) => {
             let time = page.last_time(word);
-            time == 0 || (overwrites && by.clock.follows(Epoch { slot, time }))
+            time != 0 && !(overwrites && by.clock.follows(Epoch { slot, time }))
         }
     };
-    if !is_exclusive {
+    let mut conflict = None;
+    if needs_list {
         let id = shared.share(page, word);
-        let race = shared.words[id].records.add(by, bytes);
-        if overwrites && by.kind == AccessKind::Free {
-            shared.replace(page, word, State::Freed(by.epoch));
-        }
-        if race.is_some() || !writes || (overwrites && by.kind == AccessKind::Free) {
-            return race;
-        }
-        if !overwrites {
+        conflict =
+            shared.words[id].records.add(by, bytes).map(|race| race.conflict(address, bytes));
+        let is_clean_write = writes && conflict.is_none();
+        if is_clean_write {
             shared.forget_atomics(id, bytes);
-            return None;
+        }
+        if !(frees_word || is_clean_write && overwrites) {
+            return conflict;
         }
     }
 
+    // No other task's access to the word matters any more.
     match state {
-        _ if by.kind == AccessKind::Free => {
-            page.set(word, State::Freed(by.epoch));
-            return None;
-        }
+        _ if frees_word => shared.replace(page, word, State::Freed(by.epoch)),
         State::Untouched => page.claim(word, by.epoch.slot),
         State::Owned(slot) if slot == by.epoch.slot => {}
         _ => shared.replace(page, word, State::Owned(by.epoch.slot)),
     }
-    page.stamp(in_page(word, within), writes, by.epoch.time);
-    None
+    if is_plain {
+        page.stamp(in_page(word, within), writes, by.epoch.time);
+    }
+    conflict
 }
