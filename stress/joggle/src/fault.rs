@@ -1,41 +1,19 @@
-//! The faults that a test can ask for, and when they strike.
+//! Choosing when faults strike.
 
-use crate::platform;
+use crate::runtime::{self, within};
+use joggle_abi::{Fault, Request, Scope};
 use std::ops::{Bound, RangeBounds};
-
-/// Something that can go wrong. The attribute takes these names in snake case.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Fault {
-    /// A futex wait, and so a condition variable, returns for no reason. Correct code must tolerate
-    /// this, so it is the one fault that needs no asking for.
-    Spurious,
-    /// Starting a thread fails with `EAGAIN`.
-    Spawn,
-    /// Opening or duplicating a descriptor fails with `EMFILE`.
-    Descriptors,
-    /// A read, write, sleep or wait fails with `EINTR`.
-    Eintr,
-    /// A read or write on a pipe or stream socket pair moves fewer bytes than it could.
-    ShortIo,
-    /// A pipe or socket pair that holds anything is full: a write gets `EAGAIN`, or blocks until
-    /// the reader has caught up. An empty one is never full.
-    FullPipe,
-    /// `malloc` returns null. Seeded and swept failures strike only within
-    /// [`fallible_allocations`].
-    Alloc,
-    /// As a thread begins to wait or is woken, the clock jumps to the next deadline though threads
-    /// could still run, as on a machine that is overloaded.
-    Stall,
-}
 
 /// Which calls a [`Script`] fails. They are counted from 1, from when it begins, over all threads.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Calls(Bound<u64>, Bound<u64>);
+pub struct Calls {
+    first: u64,
+    last: u64,
+}
 
 impl Calls {
     /// Every call.
-    pub const ALL: Self = Self(Bound::Unbounded, Bound::Unbounded);
+    pub const ALL: Self = Self { first: 1, last: u64::MAX };
 
     /// Just that call.
     ///
@@ -49,29 +27,35 @@ impl Calls {
 
     /// The calls in a range, such as `2..` or `1..=3`.
     pub fn range(numbers: impl RangeBounds<u64>) -> Self {
-        Self(numbers.start_bound().cloned(), numbers.end_bound().cloned())
-    }
-
-    pub(crate) fn includes(self, number: u64) -> bool {
-        (self.0, self.1).contains(&number)
+        let first = match numbers.start_bound() {
+            Bound::Included(&first) => first.max(1),
+            Bound::Excluded(before) => before.saturating_add(1),
+            Bound::Unbounded => 1,
+        };
+        let last = match numbers.end_bound() {
+            Bound::Included(&last) => last,
+            Bound::Excluded(after) => after.saturating_sub(1),
+            Bound::Unbounded => u64::MAX,
+        };
+        Self { first, last }
     }
 }
 
 /// Fails calls until it is dropped. Made by [`fail`].
 #[derive(Debug)]
 #[must_use = "the calls fail only until this is dropped"]
-pub struct Script(usize);
+pub struct Script(u64);
 
 impl Script {
     /// How many calls it has failed so far.
     pub fn fired(&self) -> u64 {
-        platform::script_fired(self.0)
+        runtime::request(Request::ScriptFired(self.0))
     }
 }
 
 impl Drop for Script {
     fn drop(&mut self) {
-        platform::end_script(self.0);
+        runtime::request(Request::EndScript(self.0));
     }
 }
 
@@ -90,26 +74,13 @@ impl Drop for Script {
 ///
 /// # Panics
 /// Outside a marked test.
+#[track_caller]
 pub fn fail(fault: Fault, calls: Calls) -> Script {
-    Script(platform::begin_script(fault, calls))
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) enum Scope {
-    WithoutFaults,
-    FallibleAllocations,
-}
-
-fn within<T>(scope: Scope, work: impl FnOnce() -> T) -> T {
-    struct Leave(Scope);
-    impl Drop for Leave {
-        fn drop(&mut self) {
-            platform::set_scope(self.0, false);
-        }
+    runtime::require_run();
+    if fault == Fault::Alloc {
+        runtime::require_malloc();
     }
-    platform::set_scope(scope, true);
-    let _leave = Leave(scope);
-    work()
+    Script(runtime::request(Request::BeginScript { fault, first: calls.first, last: calls.last }))
 }
 
 /// Holds off the attribute's faults and spurious wakes, on every thread, while `work` runs. For a
@@ -117,7 +88,9 @@ fn within<T>(scope: Scope, work: impl FnOnce() -> T) -> T {
 ///
 /// # Panics
 /// Outside a marked test.
+#[track_caller]
 pub fn without_faults<T>(work: impl FnOnce() -> T) -> T {
+    runtime::require_run();
     within(Scope::WithoutFaults, work)
 }
 
@@ -128,6 +101,9 @@ pub fn without_faults<T>(work: impl FnOnce() -> T) -> T {
 ///
 /// # Panics
 /// Outside a marked test.
+#[track_caller]
 pub fn fallible_allocations<T>(work: impl FnOnce() -> T) -> T {
+    runtime::require_run();
+    runtime::require_malloc();
     within(Scope::FallibleAllocations, work)
 }

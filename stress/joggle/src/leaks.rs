@@ -1,18 +1,11 @@
 //! Asserting that a scope leaves nothing behind.
 
-use crate::platform;
+use crate::runtime::{self, within};
+use joggle_abi::{Request, Resource, Scope};
+use std::{panic, thread};
 
-/// Something that a scope can leak.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Resource {
-    /// Threads that it started and that have not ended.
-    Threads,
-    /// Descriptors that it opened and that are still open.
-    Descriptors,
-    /// Memory that it allocated and that has not been freed.
-    Bytes,
-}
+/// Threads come first, because one that is left explains the descriptors and bytes that it holds.
+const RESOURCES: [Resource; 3] = [Resource::Threads, Resource::Descriptors, Resource::Bytes];
 
 /// Runs `scope`, and makes a finding of any thread, descriptor or byte that it leaves behind.
 ///
@@ -22,12 +15,31 @@ pub enum Resource {
 ///
 /// # Panics
 /// Outside a marked test, or if `scope` does.
+#[track_caller]
 pub fn assert_no_leaks(scope: impl FnOnce() + Send) {
-    assert_no_leaks_of(&[Resource::Threads, Resource::Descriptors, Resource::Bytes], scope);
+    assert_no_leaks_of(&RESOURCES, scope);
 }
 
 /// As [`assert_no_leaks`], for only some resources.
+#[track_caller]
 pub fn assert_no_leaks_of(resources: &[Resource], scope: impl FnOnce() + Send) {
-    let mut scope = Some(scope);
-    platform::watch_for_leaks(resources, &mut || scope.take().map_or((), |scope| scope()));
+    runtime::require_run();
+    if resources.contains(&Resource::Bytes) {
+        runtime::require_malloc();
+    }
+    // std keeps a little memory from the first thread that it starts.
+    drop(on_own_thread(|| ()));
+    let check = runtime::request(Request::BeginLeakCheck);
+    let result = on_own_thread(scope);
+    if result.is_ok() {
+        for resource in RESOURCES.into_iter().filter(|resource| resources.contains(resource)) {
+            runtime::request(Request::AssertNoLeak(check, resource));
+        }
+    }
+    runtime::request(Request::EndLeakCheck);
+    result.unwrap_or_else(|payload| panic::resume_unwind(payload));
+}
+
+fn on_own_thread(work: impl FnOnce() + Send) -> thread::Result<()> {
+    thread::scope(|threads| within(Scope::Exempt, || threads.spawn(work)).join())
 }

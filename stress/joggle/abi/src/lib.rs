@@ -3,13 +3,23 @@
 //! It has no dependencies, because it becomes part of the user's build.
 
 mod fault;
+mod marker;
 mod request;
 mod settings;
 mod syntax;
 
 pub use fault::Fault;
+pub use marker::Marker;
 pub use request::{REQUEST_SYMBOL, Request, Resource, Scope};
 pub use settings::{Settings, SettingsError};
+
+/// The file name of the runtime.
+pub const LIBRARY: &str = "libjoggle_runtime.so";
+
+/// The arguments that have a libtest binary run only `test`, with its output left alone.
+pub fn test_arguments(test: &str) -> [&str; 5] {
+    ["--exact", test, "--include-ignored", "--nocapture", "--test-threads=1"]
+}
 
 /// The environment variables that tell the runtime what a test binary was started for. A worker of
 /// a campaign is told by the engine instead.

@@ -1,110 +1,108 @@
 //! The `#[joggle::test]` attribute. The `joggle` crate exports and documents it.
+//!
+//! It uses only the compiler's own `proc_macro`, so that it adds nothing to the user's lockfile.
 
-mod options;
+mod function;
 
-use proc_macro2::TokenStream;
-use quote::quote;
-use syn::{Attribute, Error, ItemFn, LitStr, Meta, Result};
+use function::Function;
+use joggle_abi::{Marker, Settings};
+use proc_macro::{Delimiter, Group, Span, TokenStream, TokenTree};
+
+const IGNORE_ELSEWHERE: &str = r#"#[cfg_attr(
+    not(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64")),
+    ignore = "Joggle runs unmodified code only on x86-64 Linux with glibc"
+)]"#;
 
 /// Marks a test whose schedules and faults Joggle searches.
 #[proc_macro_attribute]
-pub fn test(
-    arguments: proc_macro::TokenStream,
-    item: proc_macro::TokenStream,
-) -> proc_macro::TokenStream {
-    expand(arguments.into(), item.into()).unwrap_or_else(Error::into_compile_error).into()
+pub fn test(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    expand(arguments, item).unwrap_or_else(|Error(tokens)| tokens)
 }
 
-fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream> {
-    let options::Options { mut fields, faults, sweep } = options::parse(arguments.clone())?;
-    let mode = if sweep { "sweep" } else { "stress" };
-    let mut function: ItemFn = syn::parse2(item)?;
-    let attributes = std::mem::take(&mut function.attrs);
-    let signature = &function.sig;
+fn expand(arguments: TokenStream, item: TokenStream) -> Result<TokenStream, Error> {
+    let settings = arguments.to_string();
+    if let Err(error) = settings.parse::<Settings>() {
+        let first = arguments.into_iter().next().map_or_else(Span::call_site, |it| it.span());
+        return Err(Error::new(first, &error.to_string()));
+    }
+    let Function { attributes, rest: function, name, asyncness } = Function::parse(item)?;
+    let has = |name: &str| attributes.iter().any(|attribute| attribute.name == name);
 
-    if let Some(keyword) = &signature.asyncness {
-        if !attributes.iter().any(is_test) {
+    if let Some(keyword) = asyncness {
+        if !has("test") {
             let message =
                 "an async test needs a runtime: add its attribute, such as #[tokio::test]";
-            return Err(Error::new_spanned(keyword, message));
+            return Err(Error::new(keyword, message));
         }
         // The runtime's attribute goes first, and leaves an ordinary function.
-        return Ok(quote!(#(#attributes)* #[::joggle::test(#arguments)] #function));
-    }
-    if !signature.inputs.is_empty() || !signature.generics.params.is_empty() {
-        return Err(Error::new_spanned(signature, "a test takes no arguments and no generics"));
+        let theirs = attributes.into_iter().flat_map(|attribute| attribute.tokens).collect();
+        return Ok(fill("$ #[::joggle::test($)] $", [theirs, arguments, function]));
     }
 
-    let mut kept = Vec::new();
-    for attribute in attributes.into_iter().filter(|attribute| !is_test(attribute)) {
-        if attribute.path().is_ident("should_panic") {
-            let expected = expected_panic(&attribute)?;
-            fields.push(quote!(should_panic: ::core::option::Option::Some(#expected)));
-        } else {
-            kept.push(attribute);
+    let mut outer = code(if has("ignore") { "" } else { IGNORE_ELSEWHERE });
+    let mut should_panic = code("::core::option::Option::None");
+    for attribute in attributes {
+        match attribute.name.as_str() {
+            "test" => {}
+            "should_panic" => {
+                should_panic =
+                    fill("::core::option::Option::Some($)", [attribute.expected_panic()?]);
+            }
+            _ => outer.extend(attribute.tokens),
         }
     }
-    let name = &signature.ident;
-    let text = name.to_string();
-    let ignore = (!kept.iter().any(|attribute| attribute.path().is_ident("ignore"))).then(|| {
-        quote! {
-            #[cfg_attr(
-                not(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64")),
-                ignore = "Joggle runs unmodified code only on x86-64 Linux with glibc"
-            )]
-        }
-    });
-    Ok(quote! {
+    let before_path = format!("{}{}\0", Marker::tag(), Marker::VERSION);
+    let after_path = format!("::{name}\0{settings}\0");
+    let marker =
+        format!("::core::concat!({before_path:?}, ::core::module_path!(), {after_path:?})");
+    let name = TokenStream::from(TokenTree::from(name));
+    let template = r#"
         #[::core::prelude::v1::test]
-        #ignore
-        #(#kept)*
-        fn #name() {
-            #function
-            #[allow(clippy::needless_update)]
-            static JOGGLE_TEST: ::joggle::__private::Test = ::joggle::__private::Test {
-                // `joggle test` finds marked tests by looking for this text in the binary.
-                marker: ::core::concat!(
-                    "\0joggle-test-1\0", ::core::module_path!(), "::", #text,
-                    "\0", #mode, "\0", #faults, "\0",
-                ),
+        $
+        fn $() {
+            $
+            ::joggle::__private::Test {
+                marker: $,
                 package: ::core::env!("CARGO_PKG_NAME"),
-                file: ::core::file!(),
-                body: || ::joggle::__private::Verdict::verdict(#name()),
-                probe: |cell| cell.load(::core::sync::atomic::Ordering::SeqCst),
-                options: ::joggle::__private::Options {
-                    #(#fields,)*
-                    ..::joggle::__private::Options::DEFAULT
-                },
-            };
-            ::joggle::__private::run(&JOGGLE_TEST)
-        }
-    })
+                body: || ::joggle::__private::Verdict::verdict($()),
+                should_panic: $,
+            }
+            .run()
+        }"#;
+    Ok(fill(template, [outer, name.clone(), function, code(&marker), name, should_panic]))
 }
 
-/// Whether this is `#[test]` under any path, a runtime's included.
-fn is_test(attribute: &Attribute) -> bool {
-    attribute.path().segments.last().is_some_and(|segment| segment.ident == "test")
+fn code(text: &str) -> TokenStream {
+    text.parse().expect("the macro's own code is well formed")
 }
 
-/// The text that `#[should_panic]` wants in the message. Empty text matches any.
-fn expected_panic(attribute: &Attribute) -> Result<TokenStream> {
-    match &attribute.meta {
-        Meta::Path(_) => Ok(quote!("")),
-        Meta::NameValue(pair) => {
-            let text = &pair.value;
-            Ok(quote!(#text))
-        }
-        Meta::List(_) => {
-            let mut expected = quote!("");
-            attribute.parse_nested_meta(|option| {
-                if !option.path.is_ident("expected") {
-                    return Err(option.error("expected `expected = \"text\"`"));
-                }
-                let text: LitStr = option.value()?.parse()?;
-                expected = quote!(#text);
-                Ok(())
-            })?;
-            Ok(expected)
-        }
+/// The tokens of `template`, with each `$` replaced by the next of `parts`, which keep their spans.
+fn fill<const N: usize>(template: &str, parts: [TokenStream; N]) -> TokenStream {
+    fn replace(tokens: TokenStream, parts: &mut dyn Iterator<Item = TokenStream>) -> TokenStream {
+        let one = |token| match token {
+            TokenTree::Punct(mark) if mark == '$' => parts.next().expect("a part for each `$`"),
+            TokenTree::Group(group) => {
+                let inner = replace(group.stream(), parts);
+                TokenTree::from(Group::new(group.delimiter(), inner)).into()
+            }
+            token => TokenStream::from(token),
+        };
+        tokens.into_iter().map(one).collect()
+    }
+    replace(code(template), &mut parts.into_iter())
+}
+
+/// A call of `compile_error!`.
+struct Error(TokenStream);
+
+impl Error {
+    fn new(span: Span, message: &str) -> Self {
+        let message = Group::new(Delimiter::Brace, code(&format!("{message:?}")));
+        let tokens = code("::core::compile_error!").into_iter().chain([message.into()]);
+        let at_span = |mut token: TokenTree| {
+            token.set_span(span);
+            token
+        };
+        Self(tokens.map(at_span).collect())
     }
 }

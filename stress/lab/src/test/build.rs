@@ -1,210 +1,227 @@
 //! Has Cargo build the user's tests with the instrumentation, in a target folder of their own.
+//!
+//! Cargo starts this program twice over: as the wrapper of the compiler, and as the *runner* of
+//! each test binary. So it is Cargo that reads the user's arguments, and sets each binary's folder
+//! and environment, exactly as for `cargo test`.
 
-use super::marked::{Binary, MarkedTest};
-use super::rustc;
+use super::binary::Binary;
+use super::cargo_options::{self, Argument};
+use super::instrument::rustc::Wrapper;
+use super::instrument::{self, TARGET};
+use super::tools::{self, output_of};
+use super::workspace::Workspace;
 use crate::Error;
-use joggle_engine::{Digest, Exit, files};
+use joggle_engine::{Exit, files};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::hash::{Hash, Hasher};
 use std::io::{self, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
-const TARGET: &str = "x86_64-unknown-linux-gnu";
-const ATOMICS: &str = include_str!("atomics.rs");
+/// The runtime library. It is empty where the command was built for a target that has none.
+const RUNTIME: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/runtime.so"));
+/// Names a runtime library to use instead. The `joggle` crate's build script reads it too.
+const RUNTIME_VARIABLE: &str = "JOGGLE_RUNTIME";
 
 const RUNNER_VARIABLE: &str = "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER";
+const RUNNER_ARGUMENT: &str = "--note-test-binary";
 /// Names the file to which the runner adds a line for each binary.
 const LIST_VARIABLE: &str = "JOGGLE_BINARIES";
-const RUNNER_ARGUMENT: &str = "--note-test-binary";
-
-/// What is set for the build alone, and so is kept from the tests.
-pub(super) const VARIABLES: [&str; 6] = [
-    rustc::OBJECT_VARIABLE,
-    rustc::WRAPPER_VARIABLE,
-    LIST_VARIABLE,
-    RUNNER_VARIABLE,
-    "RUSTC_WRAPPER",
-    "RUSTDOC",
-];
-/// The variables that a record keeps, because they change the code.
+/// With the wrapper's, the variables that are set for the build alone, and kept from the tests.
+const BUILD_VARIABLES: [&str; 4] = [LIST_VARIABLE, RUNNER_VARIABLE, "RUSTC_WRAPPER", "RUSTDOC"];
+/// The variables that a record notes, because they change the code.
 const FLAG_VARIABLES: [&str; 2] = ["RUSTFLAGS", "CARGO_ENCODED_RUSTFLAGS"];
 
-/// All that is needed to build the same tests again.
+/// What the user asked Cargo for. A record keeps it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Build {
     pub(super) directory: PathBuf,
     /// For `cargo test`.
     pub(super) arguments: Vec<String>,
-    flags: BTreeMap<String, String>,
-}
-
-/// What `cargo metadata` says.
-#[derive(Deserialize)]
-pub(super) struct Workspace {
-    pub(super) workspace_root: PathBuf,
-    pub(super) packages: Vec<Package>,
-    target_directory: PathBuf,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Package {
-    pub(super) name: String,
+    /// The flags that the environment had. They are only ever shown: Cargo gets the present ones.
+    pub(super) flags: BTreeMap<String, String>,
 }
 
 /// Does the job of the compiler's wrapper or of the runner, if Cargo started this process as one.
 pub fn assist_cargo() -> Option<Exit> {
-    let object = env::var_os(rustc::OBJECT_VARIABLE)?;
+    let wrapper = Wrapper::import()?;
     let mut arguments = env::args_os().skip(1).peekable();
     let error = match arguments.next_if_eq(RUNNER_ARGUMENT) {
-        Some(_) => match note_binary(arguments) {
+        Some(_) => match note_binary(arguments, &wrapper.runtime) {
             Ok(()) => return Some(Exit::Passed),
             Err(error) => error,
         },
-        None => rustc::command(object.as_ref(), arguments.collect()).exec(),
+        None => wrapper.wrap(arguments.collect()).exec(),
     };
     Some(Error::lab(format!("joggle could not assist Cargo: {error}")).report())
 }
 
-fn note_binary(command: impl Iterator<Item = OsString>) -> io::Result<()> {
-    let line = serde_json::to_vec(&Binary::here(command)?)?;
+fn note_binary(mut command: impl Iterator<Item = OsString>, runtime: &Path) -> io::Result<()> {
+    let is_ours = |name: &OsString| {
+        BUILD_VARIABLES.iter().chain(&Wrapper::VARIABLES).any(|ours| name == ours)
+    };
+    let binary = Binary {
+        program: command.next().unwrap_or_default().into(),
+        arguments: command.collect(),
+        directory: env::current_dir()?,
+        environment: env::vars_os().filter(|(name, _)| !is_ours(name)).collect(),
+        package: env::var("CARGO_PKG_NAME").unwrap_or_default(),
+        runtime: runtime.to_owned(),
+        kind: None,
+    };
     let list = env::var_os(LIST_VARIABLE).unwrap_or_default();
-    fs::File::options().append(true).open(list)?.write_all(&line)
+    fs::File::options().append(true).open(list)?.write_all(&serde_json::to_vec(&binary)?)
 }
 
-fn tool(variable: &str, name: &str) -> Command {
-    Command::new(env::var_os(variable).unwrap_or(name.into()))
+/// Cargo's message about one thing that it built, or found to be fresh.
+#[derive(Deserialize)]
+struct Artifact {
+    target: ArtifactTarget,
+    filenames: Vec<PathBuf>,
 }
 
-/// What `command` prints. Its own complaint is the error.
-fn output_of(command: &mut Command) -> Result<Vec<u8>, String> {
-    let name = command.get_program().display().to_string();
-    let output = command.output().map_err(|error| format!("cannot run {name}: {error}"))?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    let complaint = complaint.trim().trim_start_matches("error: ").to_owned();
-    output.status.success().then_some(output.stdout).ok_or(complaint)
+#[derive(Deserialize)]
+struct ArtifactTarget {
+    kind: Vec<String>,
 }
 
 impl Build {
-    pub(super) fn here(arguments: Vec<String>) -> Result<Self, String> {
-        let directory =
-            env::current_dir().map_err(|error| format!("the current folder: {error}"))?;
+    pub(super) fn here(arguments: Vec<String>) -> Result<Self, Error> {
+        let directory = env::current_dir()
+            .map_err(|error| Error::bad_input(format!("the current folder: {error}")))?;
         let flags = FLAG_VARIABLES.map(|name| Some((name.to_owned(), env::var(name).ok()?)));
         Ok(Self { directory, arguments, flags: flags.into_iter().flatten().collect() })
     }
 
     /// The variables that the build had, as `NAME=value`.
-    pub(super) fn settings(&self) -> impl Iterator<Item = String> {
+    pub(super) fn assignments(&self) -> impl Iterator<Item = String> {
         self.flags.iter().map(|(name, value)| format!("{name}={value}"))
     }
 
-    /// The arguments for Cargo, and from any `--` on those for the test binaries.
-    pub(super) fn split(&self) -> (&[String], &[String]) {
-        let end = self.arguments.iter().position(|word| word == "--");
-        self.arguments.split_at(end.unwrap_or(self.arguments.len()))
+    /// The arguments for Cargo itself.
+    pub(super) fn options(&self) -> Vec<Argument> {
+        cargo_options::parse(&self.arguments).0
     }
 
-    /// The value of one of Cargo's options, and the arguments without it.
-    fn take(arguments: &[String], option: &str) -> (Option<String>, Vec<String>) {
-        let (mut value, mut rest, mut words) = (None, Vec::new(), arguments.iter());
-        while let Some(word) = words.next() {
-            match word.strip_prefix(option) {
-                Some("") => value = words.next().cloned(),
-                Some(joined) if joined.starts_with('=') => value = Some(joined[1..].to_owned()),
-                _ => rest.push(word.clone()),
-            }
-        }
-        (value, rest)
+    fn value_of(&self, option: &str) -> Option<String> {
+        self.options().into_iter().rfind(|argument| argument.name == option)?.value
     }
 
     fn cargo(&self, subcommand: &str) -> Command {
-        let mut command = tool("CARGO", "cargo");
+        let mut command = tools::named_by("CARGO", "cargo");
         command.arg(subcommand).current_dir(&self.directory).stdin(Stdio::null());
-        if FLAG_VARIABLES.iter().all(|name| env::var_os(name).is_none()) {
-            command.envs(self.flags.iter().filter(|(name, _)| FLAG_VARIABLES.contains(&&***name)));
-        }
         command
     }
 
-    pub(super) fn workspace(&self) -> Result<Workspace, String> {
+    pub(super) fn workspace(&self) -> Result<Workspace, Error> {
         let mut command = self.cargo("metadata");
         command.args(["--no-deps", "--format-version=1", "--color=never"]);
-        if let (Some(manifest), _) = Self::take(self.split().0, "--manifest-path") {
-            command.args(["--manifest-path", &manifest]);
-        }
-        serde_json::from_slice(&output_of(&mut command)?)
-            .map_err(|error| format!("cannot read what `cargo metadata` printed: {error}"))
+        let options = self.options();
+        let places =
+            options.iter().filter(|it| ["--manifest-path", "--config"].contains(&&*it.name));
+        let output =
+            output_of(command.args(places.map(Argument::word))).map_err(Error::bad_input)?;
+        serde_json::from_slice(&output).map_err(|error| {
+            Error::lab(format!("cannot read what `cargo metadata` printed: {error}"))
+        })
     }
 
-    /// Builds, and gives the marked tests that the arguments select.
-    pub(super) fn marked_tests(&self) -> Result<Vec<MarkedTest>, String> {
-        if !cfg!(all(target_os = "linux", target_arch = "x86_64")) {
-            return Err("Joggle runs unmodified code only on x86-64 Linux with glibc".to_owned());
+    /// Builds, and gives the test binaries that the arguments select.
+    pub(super) fn binaries(&self, workspace: &Workspace) -> Result<Vec<Binary>, Error> {
+        let other = self.value_of("--target").filter(|it| it != TARGET && it != "host-tuple");
+        if let Some(other) = other {
+            let why = format!("Joggle runs unmodified code only for {TARGET}, not {other}");
+            return Err(Error::bad_input(why));
         }
-        let (for_cargo, for_tests) = self.split();
-        let (target, for_cargo) = Self::take(for_cargo, "--target");
-        if let Some(other) = target.filter(|target| target != TARGET && target != "host-tuple") {
-            return Err(format!("Joggle runs unmodified code only for {TARGET}, not {other}"));
-        }
-        let (folder, for_cargo) = Self::take(&for_cargo, "--target-dir");
-        let folder = match folder {
-            Some(folder) => self.directory.join(folder),
-            None => self.workspace()?.target_directory,
+        let chosen = self.value_of("--target-dir").map(|folder| self.directory.join(folder));
+        let ours = chosen.as_ref().unwrap_or(&workspace.target_directory).join("joggle");
+        let folder = ours.join(instrument::recipe());
+        let wrapper = Wrapper {
+            runtime: install_runtime(&folder)?,
+            toolchain: instrument::prepare(&self.directory, &ours).map_err(Error::lab)?,
+            inner: env::var_os("RUSTC_WRAPPER")
+                .or(env::var_os("CARGO_BUILD_RUSTC_WRAPPER"))
+                .unwrap_or_default(),
         };
-        let mut recipe = Digest::default();
-        (ATOMICS, rustc::FLAGS).hash(&mut recipe);
-        let folder = folder.join(format!("joggle/{:08x}", recipe.finish() >> 32));
-        let object = self.compile_atomics(&folder)?;
-
         // Each line holds the environment, so the file is the user's alone and does not last.
-        let list = tempfile::NamedTempFile::new_in(&folder).map_err(|error| error.to_string())?;
-        let wrapper = env::var_os("RUSTC_WRAPPER").or(env::var_os("CARGO_BUILD_RUSTC_WRAPPER"));
-        let status = self
-            .cargo("test")
-            .args(["--target", TARGET, "--target-dir"])
-            .arg(&folder)
-            .args(for_cargo.iter().chain(for_tests))
-            .env("RUSTC_WRAPPER", env::current_exe().map_err(|error| error.to_string())?)
-            .env(rustc::WRAPPER_VARIABLE, wrapper.unwrap_or_default())
-            .env(rustc::OBJECT_VARIABLE, object)
+        let list = tempfile::NamedTempFile::new_in(&folder).map_err(Error::lab)?;
+        let artifacts = self.run_cargo(&folder, &wrapper, list.path())?;
+
+        let files = artifacts.iter().flat_map(|artifact| &artifact.filenames);
+        let for_target = files.filter(|file| file.starts_with(folder.join(TARGET)));
+        for rlib in for_target.filter(|file| file.extension().is_some_and(|it| it == "rlib")) {
+            instrument::check_library(rlib).map_err(Error::lab)?;
+        }
+        let noted = serde_json::Deserializer::from_reader(io::BufReader::new(&list));
+        let with_kind = |binary: Binary| {
+            let artifact = artifacts.iter().find(|it| it.filenames.contains(&binary.program));
+            Binary { kind: artifact.and_then(|it| it.target.kind.first().cloned()), ..binary }
+        };
+        noted.into_iter().map(|binary| binary.map(with_kind).map_err(Error::lab)).collect()
+    }
+
+    fn run_cargo(
+        &self,
+        folder: &Path,
+        wrapper: &Wrapper,
+        list: &Path,
+    ) -> Result<Vec<Artifact>, Error> {
+        let (options, for_libtest) = cargo_options::parse(&self.arguments);
+        if let Some(option) = options.iter().find(|it| ["--doc", "--no-run"].contains(&&*it.name)) {
+            return Err(Error::bad_input(format!("{} leaves no test to search", option.name)));
+        }
+        let replaced = ["--target", "--target-dir", "--message-format"];
+        let options = options.iter().filter(|option| !replaced.contains(&option.name.as_str()));
+        // A JSON string is a TOML string too.
+        let quoted = serde_json::to_string(folder).map_err(Error::bad_input)?;
+        let mut cargo = self.cargo("test");
+        wrapper.export(&mut cargo);
+        let output = cargo
+            .args(options.map(Argument::word))
+            .args(["--message-format=json-render-diagnostics", "--target", TARGET, "--target-dir"])
+            .arg(folder)
+            // Where the user has set this, the target folder alone would not keep the builds apart.
+            .arg(format!("--config=build.build-dir={quoted}"))
+            .arg("--")
+            .args(for_libtest)
+            .env("RUSTC_WRAPPER", env::current_exe().map_err(Error::lab)?)
+            .env(RUNTIME_VARIABLE, wrapper.runtime.join(joggle_abi::LIBRARY))
             // Cargo splits this at spaces, which the program's own path may have.
             .env(RUNNER_VARIABLE, format!("/proc/{}/exe {RUNNER_ARGUMENT}", std::process::id()))
-            .env(LIST_VARIABLE, list.path())
-            // Documentation tests cannot be marked.
+            .env(LIST_VARIABLE, list)
+            // Documentation tests are not searched.
             .env("RUSTDOC", "true")
-            .stdout(io::stderr())
-            .status()
-            .map_err(|error| format!("cannot run cargo: {error}"))?;
-        if !status.success() {
-            return Err("the tests could not be built".to_owned());
+            .stderr(Stdio::inherit())
+            .output()
+            .map_err(|error| Error::bad_input(format!("cannot run cargo: {error}")))?;
+        if !output.status.success() {
+            return Err(Error::bad_input("the tests could not be built"));
         }
-        let mut tests = Vec::new();
-        for binary in
-            serde_json::Deserializer::from_reader(io::BufReader::new(&list)).into_iter::<Binary>()
-        {
-            tests.extend(binary.map_err(|error| error.to_string())?.marked_tests()?);
-        }
-        Ok(tests)
+        let messages = output.stdout.split(|&byte| byte == b'\n');
+        Ok(messages.filter_map(|line| serde_json::from_slice(line).ok()).collect())
     }
+}
 
-    /// The object file that every instrumented binary needs, whether or not it uses Joggle.
-    fn compile_atomics(&self, folder: &Path) -> Result<PathBuf, String> {
-        let object = folder.join("atomics.o");
-        if !object.exists() {
-            let source = folder.join("atomics.rs");
-            files::write_atomically(&source, ATOMICS.as_bytes()).map_err(|it| it.to_string())?;
-            let mut command = tool("RUSTC", "rustc");
-            command.current_dir(&self.directory).arg(&source).args(["--target", TARGET]);
-            command.args(["--edition=2024", "--crate-type=lib", "--emit=obj=-", "-O"]);
-            command.args(["-Cpanic=abort", "-Cforce-unwind-tables", "--out-dir"]).arg(folder);
-            let code = output_of(&mut command)?;
-            files::write_atomically(&object, &code).map_err(|error| error.to_string())?;
-        }
-        Ok(object)
+/// Puts the runtime library under `folder`, and gives the folder that it is in. The path never
+/// changes, so a new runtime needs nothing compiled or linked again.
+fn install_runtime(folder: &Path) -> Result<PathBuf, Error> {
+    let named = env::var_os(RUNTIME_VARIABLE).filter(|path| !path.is_empty());
+    let named = named.map(|path| tools::map(path.as_ref())).transpose();
+    let named = named.map_err(|why| Error::bad_input(format!("{RUNTIME_VARIABLE}: {why}")))?;
+    let library = named.as_deref().unwrap_or(RUNTIME);
+    if library.is_empty() {
+        return Err(Error::bad_input(
+            "Joggle runs unmodified code only on x86-64 Linux with glibc",
+        ));
     }
+    let folder = folder.join("runtime");
+    let path = folder.join(joggle_abi::LIBRARY);
+    if !tools::map(&path).is_ok_and(|installed| *installed == *library) {
+        files::write_atomically(&path, library).map_err(Error::lab)?;
+    }
+    Ok(folder)
 }
