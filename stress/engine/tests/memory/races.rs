@@ -42,6 +42,19 @@ fn an_acquiring_load_follows_the_plain_write_that_made_the_atomic() {
 }
 
 #[test]
+fn a_compare_that_races_reads_the_latest_store_and_takes_effect() {
+    let mut memory = three_tasks();
+    memory.store(FLAG, Relaxed, 0, 1).unwrap();
+    memory.read(FLAG.address, 8).unwrap();
+    memory.switch_to(B);
+    let race = memory.compare_exchange(FLAG, Relaxed, Relaxed, 1, 2, 1, forced).unwrap_err();
+    assert_eq!((race.earlier.kind, race.current.kind), (AccessKind::Read, AccessKind::AtomicWrite));
+    memory.switch_to(A);
+    let loaded = memory.load(FLAG, Relaxed, 2, oldest).unwrap();
+    assert_eq!((loaded.value, loaded.missed.map(|store| store.task)), (1, Some(B)));
+}
+
+#[test]
 fn seq_cst_fences_alone_order_no_plain_access() {
     let mut memory = three_tasks();
     memory.write(DATA, 8).unwrap();
