@@ -14,6 +14,9 @@ prepare_joggle() {
     trap 'rm -rf "$scratch"' EXIT
 }
 
+# The lines of the file $1 of stress/corpus/, less comments.
+rows_of() { sed -e '/^#/d' -e '/^$/d' "stress/corpus/$1"; }
+
 # Runs a command in the folder of the subject $1.
 in_subject() (
     cd "$root/stress/corpus/subjects/$1" || exit 2
