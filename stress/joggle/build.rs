@@ -77,6 +77,8 @@ fn library() -> Result<PathBuf> {
     let (draft, path) = (out.join("draft"), out.join(LIBRARY));
     fs::copy(built, &draft)?;
     fs::rename(draft, &path)?;
+    // Nothing links to it, but nextest copies such folders into an archive of the tests.
+    println!("cargo::rustc-link-search=native={}", out.display());
     Ok(path)
 }
 

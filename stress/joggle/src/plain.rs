@@ -54,7 +54,8 @@ fn command(test: &Test) -> Result<Command, String> {
     let (Some(folder), Some(name)) = (runtime.parent(), runtime.file_name()) else {
         return Err("unmodified code runs only on x86-64 Linux with glibc".to_owned());
     };
-    if !runtime.exists() {
+    let searched = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+    if !runtime.exists() && !env::split_paths(&searched).any(|it| it.join(name).exists()) {
         return Err(format!("{RUNTIME} is gone. Run `cargo clean -p joggle`, and build again"));
     }
     if env::var_os(variable::TEST).is_some() {

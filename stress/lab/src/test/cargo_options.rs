@@ -128,7 +128,10 @@ impl Argument {
     /// Whether it only selects what to build, and so is safe to take from a record.
     pub(super) fn only_selects(&self) -> bool {
         let known = OPTIONS.iter().find(|option| self.name.strip_prefix("--") == Some(option.long));
+        // Cargo prints a name that it does not know, and a CI runner obeys some text in a log.
+        let is_name = |c: char| c.is_alphanumeric() || "-_+.,/@*? ".contains(c);
         known.is_some_and(|it| it.only_selects && it.value.is_some() == self.value.is_some())
+            && self.value.iter().all(|value| value.chars().all(is_name))
     }
 
     /// As one word, so that no value can pass for an option.
@@ -199,8 +202,8 @@ mod tests {
     #[test]
     fn nothing_else_passes_for_a_selector() {
         let others = "--config k=v --config=k=v -Z --lib -Zx --target-dir --lib --manifest-path m \
-                      --lib=x -rZx --unknown -C";
+                      --lib=x -F ##[error] -rZx --unknown -C";
         assert_eq!(trusted(others), "");
-        assert_eq!(trusted("--test --config=k=v"), "--test=--config=k=v");
+        assert_eq!(trusted("--test --config"), "--test=--config");
     }
 }
