@@ -31,6 +31,9 @@ pub(super) const TARGET: &str = "x86_64-unknown-linux-gnu";
 /// Every instrumented object file calls this function.
 const MARK: &str = "__tsan_init";
 
+/// The first Rust 1.x that can compile the plugin.
+const OLDEST_MINOR_VERSION: u32 = 85;
+
 const PLUGIN_SOURCE: &str = include_str!("plugin.rs");
 const PLUGIN: &str = "libjoggle_plugin.so";
 const PROBE_SOURCE: &str = include_str!("probe.rs");
@@ -73,6 +76,10 @@ pub(super) fn prepare(directory: &Path, fallback: &Path) -> Result<PathBuf, Stri
     let cache = user_cache().unwrap_or_else(|| fallback.to_owned());
     let folder = cache.join(format!("toolchain-{}", short_hash((&version, &stock, recipe()))));
     let make = || -> Result<(), Box<dyn std::error::Error>> {
+        let minor = release.split('.').nth(1).and_then(|minor| minor.parse::<u32>().ok());
+        if minor.is_some_and(|minor| minor < OLDEST_MINOR_VERSION) {
+            return Err(format!("it takes Rust 1.{OLDEST_MINOR_VERSION} or later").into());
+        }
         // Another command may be making the same folder. Without locks, the first rename wins.
         let lock = fs::File::open(&cache)?;
         let _ = lock.lock();
