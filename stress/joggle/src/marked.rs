@@ -24,7 +24,7 @@ impl Test {
     #[track_caller]
     pub fn run(&self) {
         if !runtime::is_in_run() {
-            return plain::run(self);
+            return plain::run(self.marker, self.package);
         }
         if let Err(why) = self.run_body() {
             // The runtime reads this line. Unwinding without a panic keeps this file's name out of

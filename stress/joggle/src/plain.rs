@@ -3,7 +3,6 @@
 //! The test starts its own binary again with the runtime preloaded. There the runtime makes a short
 //! search, or replays the record that `JOGGLE_REPLAY` names, and prints its report.
 
-use crate::marked::Test;
 use joggle_abi::{Marker, test_arguments, variable};
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -18,9 +17,10 @@ const RUNTIME: &str = env!("JOGGLE_RUNTIME_PATH");
 const WEAKER: &str = "joggle: this search is weaker than `joggle test`: it is short, and cannot \
                       see atomics, uncontended locks or data races\n";
 
+/// Searches the test that `marker` describes, and panics unless it passes.
 #[track_caller]
-pub(crate) fn run(test: &Test) {
-    let mut command = match command(test) {
+pub(crate) fn run(marker: &str, package: &str) {
+    let mut command = match command(marker, package) {
         Ok(command) => command,
         Err(why) => panic!("joggle: {why}"),
     };
@@ -49,7 +49,7 @@ pub(crate) fn run(test: &Test) {
     }
 }
 
-fn command(test: &Test) -> Result<Command, String> {
+fn command(marker: &str, package: &str) -> Result<Command, String> {
     let runtime = Path::new(RUNTIME);
     let (Some(folder), Some(name)) = (runtime.parent(), runtime.file_name()) else {
         return Err("unmodified code runs only on x86-64 Linux with glibc".to_owned());
@@ -65,7 +65,7 @@ fn command(test: &Test) -> Result<Command, String> {
             variable::TEST
         ));
     }
-    let marker = Marker::read(test.marker.as_bytes()).expect("the attribute wrote the marker");
+    let marker = Marker::read(marker.as_bytes()).expect("the attribute wrote the marker");
     let program = env::current_exe().map_err(|why| format!("cannot find the binary: {why}"))?;
     let mut command = Command::new(program);
     command
@@ -74,7 +74,7 @@ fn command(test: &Test) -> Result<Command, String> {
         .env("LD_PRELOAD", in_front_of("LD_PRELOAD", name))
         .env("LD_LIBRARY_PATH", in_front_of("LD_LIBRARY_PATH", folder.as_os_str()))
         .env(variable::TEST, marker.path)
-        .env(variable::PACKAGE, test.package)
+        .env(variable::PACKAGE, package)
         .env(variable::SETTINGS, marker.settings);
     Ok(command)
 }

@@ -2,16 +2,18 @@
 //!
 //! It has no dependencies, because it becomes part of the user's build.
 
+mod error;
 mod fault;
 mod marker;
 mod request;
 mod settings;
 mod syntax;
 
+pub use error::SettingsError;
 pub use fault::Fault;
 pub use marker::Marker;
 pub use request::{REQUEST_SYMBOL, Request, Resource, Scope};
-pub use settings::{Settings, SettingsError};
+pub use settings::Settings;
 
 /// The file name of the runtime.
 pub const LIBRARY: &str = "libjoggle_runtime.so";

@@ -1,7 +1,7 @@
 //! How one test is run.
 
-use crate::Fault;
 use crate::syntax::{self, Argument};
+use crate::{Fault, SettingsError};
 use std::fmt;
 use std::str::FromStr;
 use std::time::Duration;
@@ -106,18 +106,6 @@ impl Settings {
         Ok(())
     }
 }
-
-/// Why some text does not describe [`Settings`].
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub struct SettingsError(pub(crate) String);
-
-impl fmt::Display for SettingsError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for SettingsError {}
 
 impl FromStr for Settings {
     type Err = SettingsError;

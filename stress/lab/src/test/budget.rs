@@ -2,7 +2,7 @@
 
 use joggle_engine::campaign::Limit;
 use std::num::NonZeroUsize;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 /// With no limit given, each test has a worker for this long, within the two totals below.
 const USUAL_SHARE: Duration = Duration::from_secs(1);
@@ -10,6 +10,7 @@ const SHORTEST_TOTAL: Duration = Duration::from_secs(10);
 const LONGEST_TOTAL: Duration = Duration::from_secs(60);
 /// A shorter turn would go mostly on starting the worker.
 const SHORTEST_TURN: Duration = Duration::from_millis(100);
+const NEVER: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// What the whole search may spend.
 #[derive(Debug, Clone, Copy)]
@@ -46,6 +47,15 @@ impl Budget {
         match self.is_strict {
             true => (!left.is_zero()).then_some(Limit::Time(share)),
             false => Some(Limit::Time(share.max(SHORTEST_TURN))),
+        }
+    }
+
+    /// When a slow run, or the shrinking of a finding, is cut short in a search that `began` then.
+    pub(super) fn deadline(self, began: Instant) -> Option<Instant> {
+        match self.limit {
+            Limit::Time(total) if self.is_strict => began.checked_add(total),
+            // Each run has its `max_time`, and each shrinking a limit of its own.
+            _ => began.checked_add(NEVER),
         }
     }
 

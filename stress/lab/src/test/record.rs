@@ -10,7 +10,7 @@ use super::overrides::Overrides;
 use super::suite::{Tables, Test};
 use super::workspace::Workspace;
 use crate::{Error, console};
-use joggle_abi::variable;
+use joggle_abi::{Settings, variable};
 use joggle_engine::Record;
 use joggle_engine::campaign::Launcher;
 use joggle_engine::report::shell_command;
@@ -33,19 +33,20 @@ pub struct Recorded {
 }
 
 impl Recorded {
-    pub fn build(record: &Record) -> Result<Self, Error> {
-        Self::build_with(record, &[])
-    }
-
     /// Builds the test from the current workspace's sources. `supplied` are the user's own
     /// arguments for Cargo.
     pub fn build_with(record: &Record, supplied: &[String]) -> Result<Self, Error> {
         #[derive(Deserialize)]
         struct Workload {
             origin: Origin,
+            /// Records of the first release have none, and run with the test's present ones.
+            settings: Option<String>,
         }
         let workload = record.workload.read("the record's workload").map_err(Error::bad_input)?;
-        let Workload { origin: Origin { build: recorded, test: name } } = workload;
+        let Workload { origin: Origin { build: recorded, test: name }, settings } = workload;
+        let settings = settings.map(|text| text.parse::<Settings>()).transpose();
+        let settings =
+            settings.map_err(|why| Error::bad_input(format!("the record's settings: {why}")))?;
 
         let here = Build::here(supplied.to_vec())?;
         let workspace = here.workspace()?;
@@ -72,7 +73,10 @@ impl Recorded {
             TestName { kind, ..test.name.clone() } == name
         });
         match tables.settle(&listed, &Overrides::default()).into_iter().next() {
-            Some(test) => Ok(Self { test, root: workspace.root }),
+            Some(test) => {
+                let test = Test { settings: settings.unwrap_or(test.settings), ..test };
+                Ok(Self { test, root: workspace.root })
+            }
             None => Err(Error::bad_input(format!("{} no longer has a test {name}", name.package))),
         }
     }

@@ -172,6 +172,7 @@ impl<'a> Running<'a> {
             seed: seed_of_round(session.seed, round),
             mode: if test.settings.sweep { Mode::Sweep } else { Mode::Stress },
             limit,
+            deadline: budget.deadline(self.began),
             jobs: workers,
             fail_fast: !keep_going,
             progress: &progress,

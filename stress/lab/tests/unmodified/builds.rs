@@ -10,7 +10,8 @@ fn with_a_racy_dependency(manifest: &str) -> Project {
     let manifest = format!("[dependencies]\ndependency.path = \"dependency\"\n{manifest}");
     let project = Project::library(&manifest, "#[test] fn calls() { dependency::race() }");
     project.write("dependency/Cargo.toml", &package("dependency"));
-    project.write("dependency/src/lib.rs", &format!("#[inline(never)] pub fn race() {LOST_UPDATE}"));
+    project
+        .write("dependency/src/lib.rs", &format!("#[inline(never)] pub fn race() {LOST_UPDATE}"));
     project
 }
 
@@ -23,7 +24,8 @@ fn write_script(project: &Project, name: &str, body: &str) {
 fn the_users_flags_are_kept_and_a_build_error_is_bad_input() {
     let source = "#![allow(unexpected_cfgs)]\n#[cfg(not(mine))]\ncompile_error!(\"flag lost\");";
     let project = Project::library("", source);
-    let with = |flags: &str| project.text(2, &format!("{flags} joggle test --target-dir elsewhere"));
+    let with =
+        |flags: &str| project.text(2, &format!("{flags} joggle test --target-dir elsewhere"));
     assert_says(&with(""), &["flag lost", "could not be built"]);
     assert_says(&with("RUSTFLAGS='--cfg mine'"), &["no test was selected"]);
     project.write(".cargo/config.toml", "[target.'cfg(unix)']\nrustflags = [\"--cfg\", \"mine\"]");
@@ -66,14 +68,18 @@ fn a_compiler_that_cannot_instrument_gives_no_verdict() {
 fn link_time_optimisation_and_a_static_libc_are_set_aside() {
     let project = with_a_racy_dependency("[profile.release]\nlto = true\nstrip = true");
     let flags = "RUSTFLAGS='-C target-feature=+crt-static'";
-    assert_says(&project.text(1, &format!("{flags} {SEARCH} --release")), &["dependency/src/lib.rs"]);
+    assert_says(
+        &project.text(1, &format!("{flags} {SEARCH} --release")),
+        &["dependency/src/lib.rs"],
+    );
 }
 
 #[test]
 fn another_runtime_compiles_nothing_and_a_moved_project_still_runs() {
     let project = with_a_racy_dependency(&with_joggle());
     project.text(1, SEARCH);
-    let other = "cp \"$JOGGLE_RUNTIME\" other.so && echo >>other.so && JOGGLE_RUNTIME=$PWD/other.so";
+    let other =
+        "cp \"$JOGGLE_RUNTIME\" other.so && echo >>other.so && JOGGLE_RUNTIME=$PWD/other.so";
     assert!(!project.text(1, &format!("{other} {SEARCH}")).contains("Compiling"));
     project.text(0, "cmp other.so target/joggle/*/runtime/libjoggle_runtime.so");
     project.text(1, &format!("mv target moved && {SEARCH} --target-dir moved"));

@@ -53,9 +53,8 @@ fn from_a_workspace_to_a_replayed_finding_and_its_fix() {
         ("other/src/main.rs", BYSTANDER),
     ]);
 
-    let [summary, in_parallel] = [1, 3].map(|jobs| {
-        project.json(1, &format!("joggle test --seed 1 --runs 200 --json -j {jobs}"))
-    });
+    let [summary, in_parallel] = [1, 3]
+        .map(|jobs| project.json(1, &format!("joggle test --seed 1 --runs 200 --json -j {jobs}")));
     assert_eq!(
         (&summary["runs"], &summary["digest"]),
         (&in_parallel["runs"], &in_parallel["digest"])

@@ -41,7 +41,8 @@ fn nothing_that_a_record_names_is_run_or_written() {
 fn the_printed_replay_supplies_what_the_record_may_not() {
     let source = format!("#![allow(unexpected_cfgs)] #[cfg(mine)] #[test] fn racy() {LOST_UPDATE}");
     let project = Project::library("", &source);
-    let search = "joggle test --seed 1 --runs 300 --json --config 'build.rustflags=[\"--cfg=mine\"]'";
+    let search =
+        "joggle test --seed 1 --runs 300 --json --config 'build.rustflags=[\"--cfg=mine\"]'";
     let finding = &project.json(1, search)["findings"][0];
     let text = project.text(1, finding["commands"][0].as_str().unwrap());
     assert!(!text.contains("supply"), "{text}");

@@ -26,7 +26,8 @@ fn a_crate_that_has_never_heard_of_joggle_is_searched_whole() {
     );
     assert!(!project.path("started").exists());
     let runs = |name| {
-        project.json(0, &format!("joggle test --runs 300 --json {name}"))["tests"][0]["runs"].clone()
+        project.json(0, &format!("joggle test --runs 300 --json {name}"))["tests"][0]["runs"]
+            .clone()
     };
     assert_eq!([runs("alone"), runs("sound")], [1, 300]);
 
@@ -57,7 +58,9 @@ fn the_printed_lines_skip_the_unsupported_tests() {
 
 #[test]
 fn the_more_specific_setting_wins() {
-    let sees = |cpus| format!("{{ assert_eq!(std::thread::available_parallelism().unwrap().get(), {cpus}) }}");
+    let sees = |cpus| {
+        format!("{{ assert_eq!(std::thread::available_parallelism().unwrap().get(), {cpus}) }}")
+    };
     let source = format!(
         "#![cfg(test)]
         #[test] fn by_default() {}
@@ -105,9 +108,8 @@ fn a_test_that_never_ends_is_stopped_by_each_limit_and_starves_no_other() {
 
 #[test]
 fn many_tests_give_one_result_with_any_number_of_workers() {
-    let tests = (0..12).map(|n| {
-        format!("#[test] fn t{n:02}() {}", if n % 5 == 0 { LOST_UPDATE } else { SOUND })
-    });
+    let tests = (0..12)
+        .map(|n| format!("#[test] fn t{n:02}() {}", if n % 5 == 0 { LOST_UPDATE } else { SOUND }));
     let project = Project::library("", &tests.collect::<String>());
     let [alone, side_by_side] = [1, 3].map(|jobs| {
         let summary = project.json(1, &format!("joggle test --seed 1 --runs 200 --json -j {jobs}"));
