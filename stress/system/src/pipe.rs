@@ -150,6 +150,10 @@ impl System {
 
     fn wake_end(&mut self, id: PipeId, end: fn(&Pipe) -> &End, events: Events) {
         self.mark_changed(self.pipes[id].object);
+        self.notify_end(id, end, events);
+    }
+
+    fn notify_end(&mut self, id: PipeId, end: fn(&Pipe) -> &End, events: Events) {
         for index in 0..end(&self.pipes[id]).files.len() {
             self.wake(end(&self.pipes[id]).files[index], events);
         }
@@ -227,8 +231,11 @@ impl System {
             pipe.pages.push_back(Page { written, unread: written, is_packet });
             count += written;
         }
-        require(count > 0, EAGAIN)?;
-        self.wake_end(id, |pipe| &pipe.readers, READABLE);
-        Ok(count)
+        if count > 0 {
+            self.mark_changed(self.pipes[id].object);
+        }
+        // Even a write that finds the pipe full is an edge for the readers.
+        self.notify_end(id, |pipe| &pipe.readers, READABLE);
+        require(count > 0, EAGAIN).map(|()| count)
     }
 }

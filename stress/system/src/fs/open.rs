@@ -62,20 +62,16 @@ impl System {
     ) -> Outcome<NodeId> {
         let has = |flag| flags & flag == flag;
         let follows = !has(O_CREAT | O_EXCL) && !has(O_NOFOLLOW);
-        let mut place = self.place(at, follows && !has(O_CREAT), request.context)?;
-        // A final slash makes `O_CREAT` fail, and otherwise has a link followed.
-        require(!(has(O_CREAT) && place.has_slash && place.is_entry()), EISDIR)?;
-        let is_link = |node: NodeId| {
-            matches!(self.fs.nodes[node].body, Body::Symlink(_) | Body::Descriptor(_))
-        };
-        if place.node.is_some_and(is_link) && (follows || place.has_slash) {
-            place = self.place(at, true, request.context)?;
-        }
-        if has(O_CREAT) {
-            require(!(place.has_slash && place.is_entry()), EISDIR)?;
-            if place.node.is_none() || has(O_EXCL) {
-                return self.create(&place, Body::File(Content::default()), mode, request.context);
+        let (mut place, mut links) = (self.place(at, false, request.context)?, 0);
+        loop {
+            // A final slash makes `O_CREAT` fail, and otherwise has a link followed.
+            require(!(has(O_CREAT) && place.has_slash && place.is_entry()), EISDIR)?;
+            if !((follows || place.has_slash) && self.follow(&mut place, &mut links)?) {
+                break;
             }
+        }
+        if has(O_CREAT) && (place.node.is_none() || has(O_EXCL)) {
+            return self.create(&place, Body::File(Content::default()), mode, request.context);
         }
         let node = self.existing(&place)?;
         let is_directory = self.fs.nodes[node].is_directory();

@@ -171,23 +171,29 @@ impl System {
             self.fs.permit(directory, X_OK)?;
             let node = self.child(directory, name)?;
             place = Place { directory, name: Name::from_slice(name), node, has_slash: false };
-            match node
-                .filter(|_| follows || names.peek().is_some())
-                .map(|it| &self.fs.nodes[it].body)
-            {
-                Some(Body::Symlink(target)) => {
-                    *links += 1;
-                    require(*links <= MAX_LINKS, ELOOP)?;
-                    place = self.walk(directory, &Rc::clone(target), true, links)?;
-                }
-                Some(&Body::Descriptor(fd)) => {
-                    place.node = self.table.get(fd).and_then(|file| self.files[file].node).or(node);
-                }
-                _ => {}
-            }
+            while (follows || names.peek().is_some()) && self.follow(&mut place, links)? {}
         }
         place.has_slash |= path.ends_with(b"/");
         Ok(place)
+    }
+
+    /// Moves a place to where its link points. Returns whether it should be followed again.
+    pub(super) fn follow(&mut self, place: &mut Place, links: &mut u32) -> Outcome<bool> {
+        match place.node.map(|node| &self.fs.nodes[node].body) {
+            Some(Body::Symlink(target)) => {
+                *links += 1;
+                require(*links <= MAX_LINKS, ELOOP)?;
+                let next = self.walk(place.directory, &Rc::clone(target), false, links)?;
+                *place = Place { has_slash: place.has_slash || next.has_slash, ..next };
+                Ok(true)
+            }
+            Some(&Body::Descriptor(fd)) => {
+                place.node =
+                    self.table.get(fd).and_then(|file| self.files[file].node).or(place.node);
+                Ok(false)
+            }
+            _ => Ok(false),
+        }
     }
 
     pub(super) fn child(&mut self, parent: NodeId, name: &[u8]) -> Outcome<Option<NodeId>> {

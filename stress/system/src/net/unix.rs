@@ -178,21 +178,36 @@ impl System {
         let has_connections = socket.protocol.has_connections();
         let target = transfer.address.clone().filter(|_| !has_connections);
         socket.take_error()?;
-        require(target.is_some() || socket.state == State::Connected, ENOTCONN)?;
+        require(socket.state == State::Connected || !has_connections, ENOTCONN)?;
         require(length <= socket.send_buffer() - 32, EMSGSIZE)?;
         require(!socket.is_write_shut, EPIPE)?;
-        let receiver = match (&target, socket.peer) {
+        let receiver = self.addressee(id, target.as_ref(), context);
+        if let Some(file) = self.net.sockets[id].file.filter(|_| receiver.is_err()) {
+            // The kernel has made a buffer for the message by now, and freeing one is an edge.
+            self.wake(file, WRITABLE);
+        }
+        transfer.outwaits_readiness = target.is_some();
+        self.post((id, receiver?), length, transfer, context)
+    }
+
+    /// The socket that a message goes to, if that will take it.
+    fn addressee(
+        &mut self,
+        id: SocketId,
+        target: Option<&Address>,
+        context: &mut dyn Context,
+    ) -> Outcome<SocketId> {
+        let receiver = match (target, self.net.sockets[id].peer) {
             (Some(target), _) => self.find_unix(id, target, context)?,
             (None, Some(peer)) => peer,
             (None, None) => {
+                require(self.net.sockets[id].state == State::Connected, ENOTCONN)?;
                 self.aim(id, None);
                 return fail(ECONNREFUSED);
             }
         };
         require(self.net.may_send(id, receiver), EPERM)?;
-        require(!self.net.sockets[receiver].is_read_shut, EPIPE)?;
-        transfer.outwaits_readiness = target.is_some();
-        self.post((id, receiver), length, transfer, context)
+        require(!self.net.sockets[receiver].is_read_shut, EPIPE).map(|()| receiver)
     }
 
     pub(super) fn receive_unix(
