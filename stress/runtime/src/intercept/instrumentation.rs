@@ -84,13 +84,22 @@ impl Integer for u128 {
     }
 
     unsafe fn update(address: *mut Self, change: impl Fn(Self) -> Option<Self>) -> Self {
-        #[target_feature(enable = "cmpxchg16b")]
-        unsafe fn swap(address: *mut u128, old: u128, new: u128) -> u128 {
-            // SAFETY: the caller's promise.
-            unsafe { std::arch::x86_64::cmpxchg16b(address, old, new, SeqCst, SeqCst) }
-        }
-        // SAFETY: the caller's promise, and the program was about to use that instruction itself.
-        let swap = |old, new| unsafe { swap(address, old, new) };
+        let swap = |old: u128, new: u128| {
+            let (mut low, mut high) = (old as u64, (old >> 64) as u64);
+            // SAFETY: the caller's promise, and the program was about to use this instruction
+            // itself. The compiler keeps `rbx`, so that is put back.
+            unsafe {
+                std::arch::asm!(
+                    "xchg rsi, rbx; lock cmpxchg16b [rdi]; mov rbx, rsi",
+                    in("rdi") address,
+                    inout("rsi") new as u64 => _,
+                    in("rcx") (new >> 64) as u64,
+                    inout("rax") low,
+                    inout("rdx") high,
+                );
+            }
+            u128::from(high) << 64 | u128::from(low)
+        };
         let mut old = swap(0, 0);
         while let Some(seen) = change(old).map(|new| swap(old, new)).filter(|&seen| seen != old) {
             old = seen;
