@@ -1,6 +1,5 @@
 //! What the model and the runtime that drives it tell each other.
 
-use crate::{Answer, Pending};
 use joggle_abi::Fault;
 use libc::c_int;
 use std::time::Duration;
@@ -64,15 +63,4 @@ pub struct Object {
     pub kind: &'static str,
     /// Counts up within a run.
     pub id: u32,
-}
-
-/// How far a call got.
-#[derive(Debug)]
-pub enum Progress {
-    /// It returned.
-    Done(Answer),
-    /// Its thread sleeps until [`System::can_resume`](crate::System::can_resume).
-    Blocked(Pending),
-    /// The model cannot answer it, for this short cause. The run has no verdict.
-    Unsupported(String),
 }

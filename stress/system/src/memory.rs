@@ -3,7 +3,7 @@
 //! All of it rests on the invariant of [`Call`](crate::Call), and on one rule for this crate: a
 //! handler uses each pointer only as the kernel would for that call. A null pointer is `EFAULT`.
 
-use crate::request::{Outcome, fail, require};
+use crate::outcome::{Outcome, fail, require};
 use crate::{Context, Errno};
 use libc::{EFAULT, EINVAL, ENAMETOOLONG, iovec};
 use smallvec::SmallVec;

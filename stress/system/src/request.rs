@@ -1,66 +1,15 @@
-//! A call in progress, and the ways in which it can stop short of a result.
+//! A call in progress.
 //!
 //! A handler that would sleep returns [`Stop::Wait`]. When the wait is over, the same handler runs
 //! again from the top, with the [`Saved`] state of the last attempt.
 
-use crate::descriptors::FileId;
+use crate::keys::FileId;
 use crate::memory::Pointer;
-use crate::readiness::{ALWAYS, Events};
-use crate::{Call, Context, Errno};
+use crate::outcome::{Outcome, Stop, Wait, require};
+use crate::{Answer, Call, Context};
 use libc::c_int;
-use smallvec::SmallVec;
+
 use std::time::Duration;
-
-#[derive(Debug)]
-pub(crate) enum Stop {
-    Failed(Errno),
-    Wait(Box<Wait>),
-    Unsupported(String),
-}
-
-impl From<Errno> for Stop {
-    fn from(error: Errno) -> Self {
-        Self::Failed(error)
-    }
-}
-
-pub(crate) type Outcome<T = usize> = Result<T, Stop>;
-
-pub(crate) fn fail<T>(error: c_int) -> Outcome<T> {
-    Err(Stop::Failed(Errno(error)))
-}
-
-pub(crate) fn require(condition: bool, otherwise: c_int) -> Outcome<()> {
-    if condition { Ok(()) } else { fail(otherwise) }
-}
-
-pub(crate) fn unsupported<T>(cause: impl Into<String>) -> Outcome<T> {
-    Err(Stop::Unsupported(cause.into()))
-}
-
-/// What a sleeping call waits for.
-#[derive(Debug)]
-pub(crate) enum Wait {
-    /// One of these files has one of its events. The files stay open meanwhile.
-    Ready(SmallVec<[(FileId, Events); 2]>),
-    /// The reader has taken all that was written to this file, or has gone.
-    Drained(FileId),
-    /// Some lock has been released since the count of releases was this.
-    Unlock(u64),
-    /// Anything has changed since the count of changes was this. For waits that are rare.
-    Change(u64),
-}
-
-impl Wait {
-    /// Until a file has one of `events`, an error or a hang-up.
-    pub(crate) fn ready(file: FileId, events: Events) -> Self {
-        Self::Ready(smallvec::smallvec![(file, events | ALWAYS)])
-    }
-
-    pub(crate) fn files(&self) -> &[(FileId, Events)] {
-        if let Self::Ready(files) = self { files } else { &[] }
-    }
-}
 
 /// What a call keeps from one attempt to the next.
 #[derive(Debug, Default)]
@@ -82,6 +31,17 @@ pub struct Pending {
     pub(crate) call: Call,
     pub(crate) saved: Saved,
     pub(crate) wait: Box<Wait>,
+}
+
+/// How far a call got.
+#[derive(Debug)]
+pub enum Progress {
+    /// It returned.
+    Done(Answer),
+    /// Its thread sleeps until [`System::can_resume`](crate::System::can_resume).
+    Blocked(Pending),
+    /// The model cannot answer it, for this short cause. The run has no verdict.
+    Unsupported(String),
 }
 
 /// One attempt at a call.

@@ -54,6 +54,16 @@ fn a_blocking_write_waits_until_all_has_gone() {
 }
 
 #[test]
+fn a_shutdown_ends_a_sleeping_write() {
+    let (mut model, bytes) = (Model::new(), vec![0_u8; 1 << 20]);
+    let [reader, writer] = model.socket_pair(SOCK_STREAM);
+    sys!(model, SYS_sendto, writer, bytes.as_ptr(), bytes.len(), MSG_DONTWAIT).unwrap();
+    let write = model.block(call!(SYS_write, writer, bytes.as_ptr(), 1));
+    sys!(model, SYS_shutdown, reader, SHUT_RD).unwrap();
+    assert_eq!(model.finish(write), error(EPIPE));
+}
+
+#[test]
 fn a_read_for_all_waits_for_all() {
     for peek in [0, MSG_PEEK] {
         let (mut model, mut bytes) = (Model::new(), [0_u8; 4]);

@@ -2,7 +2,7 @@
 
 use super::{Pass, Subject, digest};
 use crate::driver::{Kernel, c_path};
-use joggle_system::Fault;
+use joggle_system::{Errno, Fault};
 use libc::*;
 use std::ffi::CString;
 use std::fs;
@@ -80,7 +80,11 @@ fn step_by_path(pass: &mut Pass) -> Option<()> {
         }
         12..15 => {
             let flags = pass.pick(&[0, 0, RENAME_NOREPLACE, RENAME_EXCHANGE]) as c_int;
-            ("rename", flags, sys!(pass, SYS_renameat2, at, first, at, second, flags))
+            let answer = sys!(pass, SYS_renameat2, at, first, at, second, flags);
+            // Kernels differ on whether they check a final slash before or after the nesting.
+            let has_slash = [&one, &other].iter().any(|path| path.as_bytes().ends_with(b"/"));
+            let is_either = has_slash && matches!(answer, Err(Errno(EINVAL | ENOTEMPTY)));
+            ("rename", flags, if is_either { Err(Errno(ENOTDIR)) } else { answer })
         }
         15 => {
             let flags = pass.pick(&[0, AT_SYMLINK_FOLLOW]);
@@ -108,7 +112,7 @@ fn step_by_descriptor(pass: &mut Pass) -> Option<()> {
         (pass.any(&["file"])?, pass.pick(&OFFSETS), pass.pick(&[0, 3, 200, 5000]));
     let (fd, mut bytes) = (it.fd, pass.data(&[length]));
     let kind = pass.stat(fd, c"", AT_EMPTY_PATH).ok()?.st_mode & S_IFMT;
-    let (what, extra, answer) = match pass.below(20) {
+    let (what, extra, answer) = match pass.below(22) {
         0 | 1 => ("write", 0, pass.write(fd, &bytes)),
         2 => ("pwrite", 0, sys!(pass, SYS_pwrite64, fd, bytes.as_ptr(), length, offset)),
         3 | 4 => ("read", 0, sys!(pass, SYS_read, fd, bytes.as_mut_ptr(), length)),
@@ -157,7 +161,22 @@ fn step_by_descriptor(pass: &mut Pass) -> Option<()> {
             pass.note("fstat and poll", it, answer);
             return Some(());
         }
-        18 => ("F_GETFL", 0, sys!(pass, SYS_fcntl, fd, F_GETFL)),
+        18 if kind == S_IFREG => {
+            let mode = pass.pick(&[0, 0o200, 0o400, 0o700]);
+            ("fchmod", mode, sys!(pass, SYS_fchmod, fd, mode))
+        }
+        19 => ("F_GETFL", 0, sys!(pass, SYS_fcntl, fd, F_GETFL)),
+        20 if kind == S_IFREG => {
+            let ([reader, writer], to) = (pass.pipe(O_NONBLOCK), pass.any(&["file"])?);
+            let sent = sys!(pass, SYS_sendfile, writer, fd, 0, length + 1);
+            let is_regular =
+                pass.stat(to.fd, c"", AT_EMPTY_PATH).is_ok_and(|it| it.st_mode & S_IFMT == S_IFREG);
+            let spliced = is_regular.then(|| sys!(pass, SYS_splice, reader, 0, to.fd, 0, 100, 0));
+            let left = pass.read(reader, 9000).map(|bytes| digest(&bytes));
+            [reader, writer].into_iter().for_each(|end| pass.close(end));
+            pass.note("sendfile and splice", (it, length, to), (sent, spliced, left));
+            return Some(());
+        }
         _ => {
             pass.close_one(it);
             return Some(());

@@ -83,8 +83,11 @@ fn send(pass: &mut Pass, it: Opened, to: Option<Opened>, rights: Option<Opened>)
 }
 
 fn receive(pass: &mut Pass, it: Opened) {
-    let mut bytes = vec![0_u8; pass.pick(&[1, 7, 100, 2000])];
-    let flags = pass.pick(&[0, 0, 0, MSG_PEEK]);
+    let (flags, length) = (pass.pick(&[0, 0, 0, MSG_PEEK]), pass.pick(&[1, 7, 100, 2000]));
+    // A peek that fills its buffer from a Unix stream is shown the files of a later write as well.
+    // The model does not copy that quirk.
+    let is_unix = pass.option(it.fd, SOL_SOCKET, SO_DOMAIN) == Ok(vec![AF_UNIX]);
+    let mut bytes = vec![0_u8; if is_unix && flags != 0 { 100_000 } else { length }];
     let (mut name, mut control) = (vec![0_u8; 128], [0_usize; 3]);
     let part = [bytes.as_mut_ptr() as usize, bytes.len()];
     let (name_at, control_at) = (name.as_mut_ptr() as usize, control.as_mut_ptr() as usize);
