@@ -169,9 +169,12 @@ fn step_by_descriptor(pass: &mut Pass) -> Option<()> {
         20 if kind == S_IFREG => {
             let ([reader, writer], to) = (pass.pipe(O_NONBLOCK), pass.any(&["file"])?);
             let sent = sys!(pass, SYS_sendfile, writer, fd, 0, length + 1);
-            let is_regular =
-                pass.stat(to.fd, c"", AT_EMPTY_PATH).is_ok_and(|it| it.st_mode & S_IFMT == S_IFREG);
-            let spliced = is_regular.then(|| sys!(pass, SYS_splice, reader, 0, to.fd, 0, 100, 0));
+            // Linux lends the file's pages to the pipe, where the model copies them. Only a write to the
+            // same file could tell.
+            let [source, sink] = [fd, to.fd].map(|fd| pass.stat(fd, c"", AT_EMPTY_PATH).unwrap());
+            let is_other_file = sink.st_mode & S_IFMT == S_IFREG && sink.st_ino != source.st_ino;
+            let spliced =
+                is_other_file.then(|| sys!(pass, SYS_splice, reader, 0, to.fd, 0, 100, 0));
             let left = pass.read(reader, 9000).map(|bytes| digest(&bytes));
             [reader, writer].into_iter().for_each(|end| pass.close(end));
             pass.note("sendfile and splice", (it, length, to), (sent, spliced, left));
