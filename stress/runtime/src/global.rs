@@ -15,6 +15,12 @@ pub(crate) unsafe fn abandon_borrows() {
     ARE_ABANDONED.set(true);
 }
 
+#[cold]
+#[track_caller]
+fn assert_abandoned() {
+    assert!(ARE_ABANDONED.get(), "a global is used twice at once");
+}
+
 /// A value that one module owns.
 pub(crate) struct Global<T>(RefCell<Option<T>>);
 
@@ -42,6 +48,15 @@ impl<T> Global<T> {
         self.0.take()
     }
 
+    /// # Safety
+    /// It must be set, and not be used otherwise while the reference lives.
+    #[inline(always)]
+    #[expect(clippy::mut_from_ref)]
+    pub(crate) unsafe fn get_unchecked(&self) -> &mut T {
+        // SAFETY: the caller's promise.
+        unsafe { (*self.0.as_ptr()).as_mut().unwrap_unchecked() }
+    }
+
     /// `action` must not change thread or end the run, or the next use panics.
     #[inline(always)]
     #[track_caller]
@@ -50,7 +65,7 @@ impl<T> Global<T> {
         let value = match &mut borrowed {
             Ok(value) => &mut **value,
             Err(_) => {
-                assert!(ARE_ABANDONED.get(), "a global is used twice at once");
+                assert_abandoned();
                 // SAFETY: the frame that has borrowed it will never run again.
                 unsafe { &mut *self.0.as_ptr() }
             }

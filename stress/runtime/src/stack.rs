@@ -90,6 +90,13 @@ impl Stack {
         self.frames().filter(|frame| matches!(frame.owner, Owner::User | Owner::Dependency))
     }
 
+    /// Whether this is std keeping count of threads or of panics, which explains no failure.
+    pub(crate) fn is_in_bookkeeping(&self) -> bool {
+        let mut inner = self.frames().take_while(|frame| frame.owner == Owner::Std);
+        let words = ["panic", "JoinHandle", "spawn_unchecked", "scoped::ScopeData", "::Packet"];
+        inner.any(|frame| words.iter().any(|word| frame.function.contains(word)))
+    }
+
     pub(crate) fn place(&self) -> Place {
         let (mut place, mut callee, mut is_innermost) = (Place::default(), None, true);
         for frame in self.frames() {
@@ -181,8 +188,9 @@ pub(crate) fn short_function(function: &str) -> String {
     let mut parts = bare.rsplit("::").filter(|part| !part.is_empty() && !part.starts_with('{'));
     let name = parts.next().unwrap_or_default();
     match owner.map_or(parts.next(), |owner| owner.rsplit("::").next()) {
-        Some(owner) => format!("{owner}::{name}"),
-        None => name.to_owned(),
+        Some("functions") => format!("thread::{name}"),
+        Some(owner) if owner != name => format!("{owner}::{name}"),
+        _ => name.to_owned(),
     }
 }
 

@@ -187,6 +187,13 @@ impl Memory {
         self.tick();
     }
 
+    /// Notes a plain access if that is quick, as it is for memory that only this task uses. It
+    /// neither allocates nor finds a race. If it says no, call [`read`](Self::read) or `write`.
+    #[inline(always)]
+    pub fn try_access(&mut self, address: usize, length: usize, is_write: bool) -> bool {
+        self.shadow.access_owned(address, length, is_write, self.tasks.now)
+    }
+
     /// A plain read.
     #[inline(always)]
     pub fn read(&mut self, address: usize, length: usize) -> Result<(), Race> {

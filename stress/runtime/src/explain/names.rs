@@ -31,6 +31,7 @@ impl Names {
             Object::None => op.name.to_owned(),
             Object::Thread(_) if op.name == "end" => op.name.to_owned(),
             Object::Thread(thread) => format!("{} {}", op.name, threads::label(thread)),
+            Object::Kernel(0) => op.name.to_owned(),
             Object::Kernel(number) => format!("{} {} {number}", op.name, journal::kind_of(number)),
             Object::Memory(address) => format!("{} {}", op.name, self.memory(address, step)),
         }
@@ -56,7 +57,9 @@ fn origin(address: usize, step: u64) -> Option<String> {
 /// is always among them.
 pub(super) fn call_chain(stack: &Stack) -> String {
     let mut frames: Vec<_> = stack.outside_std().filter(|frame| frame.line.is_some()).collect();
-    frames.dedup_by(|outer, inner| outer.line == inner.line);
+    // A closure is named after its function, and the attribute wraps a test in one of its name.
+    let name = |frame: &Frame| short_function(&frame.function).rsplit("::").next().map(str::to_owned);
+    frames.dedup_by(|outer, inner| outer.line == inner.line || name(outer) == name(inner));
     let own = frames.iter().position(|frame| frame.owner == Owner::User);
     let shown =
         frames.iter().enumerate().filter(|&(depth, _)| depth < FRAMES || Some(depth) == own);

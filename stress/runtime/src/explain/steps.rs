@@ -102,7 +102,7 @@ fn relevant(rows: &[Row]) -> Vec<Shown<'_>> {
             let goes_on = shown.last().is_some_and(|last| {
                 last.row.thread == row.thread && last.place == place && caller(&place).is_some()
             });
-            if !is_faulted && (goes_on || !matters) {
+            if !is_faulted && (goes_on || !matters || row.stack.is_in_bookkeeping()) {
                 continue;
             }
         }

@@ -36,10 +36,11 @@ fn blocker(thread: ThreadId, object: Object, rows: &[Row], stack: &Stack) -> Opt
         Object::Memory(address) => address,
         _ => return None,
     };
+    let takes_lock = |name: &str| name.contains("::lock_") || name.ends_with("_contended");
+    stack.frames().find(|frame| takes_lock(&frame.function))?;
     // parking_lot and its like sleep on a word of the thread's own, and not on the lock's.
-    let is_locking = stack.frames().any(|frame| frame.function.contains("::lock_"));
     let recent = rows.iter().rev().filter(|row| row.thread == thread).take(LOOK_BACK);
-    let tried = recent.filter(|_| is_locking).filter_map(|row| match row.mark {
+    let tried = recent.filter_map(|row| match row.mark {
         Mark::Did(Op { object: Object::Memory(address), .. }) => Some(address),
         _ => None,
     });

@@ -210,9 +210,14 @@ export!("atomic_signal_fence"; fn() {
 
 #[inline(always)]
 fn plain(address: usize, length: usize, writes: bool) {
-    if gate::is_in_program() && accesses::needs_runtime() {
-        gate::enter(move || accesses::access(address, length, writes));
+    if gate::is_in_program() && !accesses::try_access(address, length, writes) {
+        if writes { plain_slowly::<true>(address, length) } else { plain_slowly::<false>(address, length) }
     }
+}
+
+#[inline(never)]
+fn plain_slowly<const WRITES: bool>(address: usize, length: usize) {
+    gate::enter(move || accesses::access(address, length, WRITES));
 }
 
 macro_rules! plain_hooks {
@@ -223,11 +228,7 @@ macro_rules! plain_hooks {
         plain_hooks!(@one $size, "unaligned_", "write", true);
     )+};
     (@one $size:literal, $prefix:literal, $name:literal, $writes:literal) => {
-        export!($prefix, $name, $size; fn(address: usize) {
-            if gate::is_in_program() && accesses::needs_runtime() {
-                gate::enter(move || accesses::access(address, $size, $writes));
-            }
-        });
+        export!($prefix, $name, $size; fn(address: usize) { plain(address, $size, $writes) });
         export!($prefix, "volatile_", $name, $size; fn(address: usize) {
             gate::enter(|| accesses::volatile(address, $writes));
         });
@@ -253,12 +254,8 @@ export!("memset"; fn(to: *mut u8, byte: u32, length: usize) -> *mut u8 {
 
 #[inline(always)]
 unsafe fn copy(to: *mut u8, from: *const u8, length: usize) -> *mut u8 {
-    if gate::is_in_program() && accesses::needs_runtime() {
-        gate::enter(move || {
-            accesses::access(from.addr(), length, false);
-            accesses::access(to.addr(), length, true);
-        });
-    }
+    plain(from.addr(), length, false);
+    plain(to.addr(), length, true);
     // SAFETY: the caller's promise.
     unsafe { to.copy_from(from, length) };
     to

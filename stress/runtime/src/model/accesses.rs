@@ -21,12 +21,12 @@ pub(super) fn end_stretch() {
     LEFT.set(STRETCH);
 }
 
-/// Counts an access, and says whether [`access`] must be called for it. It is called on the
-/// program's stack, so it must stay small.
+/// Counts an access, and deals with it if that is quick. Otherwise [`access`] must be called. This
+/// runs on the program's stack, so it must stay small.
 #[inline(always)]
-pub(crate) fn needs_runtime() -> bool {
-    LEFT.set(LEFT.get().wrapping_sub(1));
-    LEFT.get() == 0 || memory::is_on()
+pub(crate) fn try_access(address: usize, length: usize, writes: bool) -> bool {
+    LEFT.set(LEFT.get() - 1);
+    LEFT.get() > 0 && !races::is_watching() && memory::try_access(address, length, writes)
 }
 
 #[inline(always)]
@@ -34,10 +34,13 @@ pub(crate) fn access(address: usize, length: usize, writes: bool) {
     if LEFT.get() == 0 {
         compute();
     }
-    match writes {
-        true => races::check((address, length), AccessKind::Write, |it| it.write(address, length)),
-        false => races::check((address, length), AccessKind::Read, |it| it.read(address, length)),
-    };
+    let kind = if writes { AccessKind::Write } else { AccessKind::Read };
+    races::check(
+        (address, length),
+        kind,
+        #[inline(always)]
+        |it| if writes { it.write(address, length) } else { it.read(address, length) },
+    );
 }
 
 #[cold]

@@ -22,19 +22,24 @@ impl Atomic {
 
     #[inline(always)]
     fn get(self) -> u128 {
-        let mut bytes = [0; 16];
+        let at = self.0.address;
         // SAFETY: by the type's invariant, and no other thread is running.
-        unsafe { bytes.as_mut_ptr().copy_from_nonoverlapping(self.0.address as _, self.range().1) };
-        u128::from_le_bytes(bytes)
+        unsafe {
+            match self.0.size {
+                1 => (at as *const u8).read().into(),
+                2 => (at as *const u16).read().into(),
+                4 => (at as *const u32).read().into(),
+                8 => (at as *const u64).read().into(),
+                _ => (at as *const u128).read(),
+            }
+        }
     }
 
     #[inline(always)]
     fn set(self, old: u128, new: u128, ordering: Ordering) {
+        let (at, bytes) = (self.0.address as *mut u8, new.to_le_bytes());
         // SAFETY: by the type's invariant, and no other thread is running.
-        unsafe {
-            (self.0.address as *mut u8)
-                .copy_from_nonoverlapping(new.to_le_bytes().as_ptr(), self.range().1);
-        }
+        unsafe { at.copy_from_nonoverlapping(bytes.as_ptr(), self.0.size.into()) };
         if old != new {
             fairness::note_change();
             origins::changed(self.0.address, old, new, ordering);

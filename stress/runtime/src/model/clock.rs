@@ -1,6 +1,6 @@
 //! Clocks and sleeps.
 
-use super::{hardware, signals};
+use super::{accesses, hardware, signals};
 use crate::run::{Object, Op, fairness, faults, schedule, threads, timers};
 use joggle_abi::Fault;
 use joggle_system::{Answer, Call, Errno, from_timespec, to_timespec};
@@ -65,6 +65,7 @@ impl Clock {
 
 /// What `rdtsc` gives.
 pub(crate) fn cycles() -> u64 {
+    accesses::end_stretch();
     (Clock::Monotonic.read().as_nanos() as u64).wrapping_mul(CYCLES_PER_NANOSECOND)
 }
 

@@ -137,7 +137,7 @@ pub(super) fn answer(call: &Call) -> Option<Answer> {
     } else {
         schedule::compute(CALL_COST);
     }
-    let (thread, step) = (threads::current(), journal::steps());
+    let (thread, mut step) = (threads::current(), journal::steps());
     if let Some(object) = operation.object {
         journal::name_kind(object.id, object.kind);
     }
@@ -159,6 +159,8 @@ pub(super) fn answer(call: &Call) -> Option<Answer> {
         let deadline = SYSTEM.with(|system| system.deadline(&pending));
         WAITERS.with(|waiters| waiters.push(Waiter { thread, pending, deadline }));
         schedule::block(op, deadline);
+        schedule::step(op);
+        step = journal::steps();
         let own = WAITERS.with(|waiters| waiters.extract_if(.., |it| it.thread == thread).next());
         let Waiter { pending, .. } = own.expect("only a thread itself removes its entry");
         progress = act(|system, caller| system.resume(pending, caller));

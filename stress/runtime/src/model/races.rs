@@ -34,7 +34,7 @@ pub(super) fn judge<R>(
     kind: AccessKind,
     access: impl FnOnce(&mut Memory) -> Result<R, Race>,
 ) -> Option<Result<R, Race>> {
-    if WATCH.get().is_some() {
+    if is_watching() {
         look_out(address, length, kind);
     }
     memory::with(access)
@@ -47,7 +47,18 @@ pub(super) fn check<R>(
     kind: AccessKind,
     access: impl FnOnce(&mut Memory) -> Result<R, Race>,
 ) -> Option<R> {
-    judge(range, kind, access)?.map_err(report).ok()
+    match judge(range, kind, access)? {
+        Ok(result) => Some(result),
+        Err(race) => {
+            report(race);
+            None
+        }
+    }
+}
+
+#[inline(always)]
+pub(super) fn is_watching() -> bool {
+    WATCH.get().is_some()
 }
 
 #[cold]

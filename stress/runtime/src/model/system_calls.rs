@@ -1,7 +1,7 @@
 //! Passes each system call to the part that answers it. One that no part knows ends the run with no
 //! verdict, so nothing that the program does reaches the world outside unseen.
 
-use super::{clock, futex, hardware, io, signals, threads};
+use super::{accesses, clock, futex, hardware, io, signals, threads};
 use crate::machine::{FiberId, mappings};
 use crate::run::{End, Op, end, memory, schedule};
 use joggle_system::{Answer, Call, Errno, call_name};
@@ -9,6 +9,7 @@ use joggle_system::{Answer, Call, Errno, call_name};
 pub(crate) use signals::has_handler;
 
 pub(crate) fn answer(call: &Call) -> Answer {
+    accesses::end_stretch();
     let answer = dispatch(call);
     signals::deliver();
     answer

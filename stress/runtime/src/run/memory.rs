@@ -43,8 +43,16 @@ pub(super) fn switch_off() {
     IS_ON.set(false);
 }
 
+/// Whether a plain access needs no more attention: the model is off, or has noted it quickly.
+#[inline(always)]
+pub(crate) fn try_access(address: usize, length: usize, writes: bool) -> bool {
+    // SAFETY: the model is set while it is on, and the program, which calls this, does not run
+    // while the runtime is using it.
+    !is_on() || unsafe { MEMORY.get_unchecked() }.try_access(address, length, writes)
+}
+
 /// Uses the model, if it is on.
 #[inline(always)]
 pub(crate) fn with<R>(action: impl FnOnce(&mut Memory) -> R) -> Option<R> {
-    is_on().then(|| MEMORY.with(action))
+    if is_on() { Some(MEMORY.with(action)) } else { None }
 }
