@@ -72,7 +72,7 @@ fn from_a_workspace_to_a_replayed_finding_and_its_fix() {
     assert_says(&project.text(1, &command(race, 2)), &["my_app::both_count ... FAILED, 1 run"]);
     assert_says(
         &project.text(1, &command(deadlock, 0)),
-        &["t1 waits for a wake on", "in Mutex::lock, at app/tests/whole.rs:5"],
+        &["t1 waits for a wake on", "in Mutex::lock", "at app/tests/whole.rs:5"],
     );
     if project.run("gdb -batch -ex run true").status.success() {
         let session = format!("printf 'run\\nbacktrace\\n' | {}", command(race, 1));
