@@ -24,13 +24,20 @@ fn descriptors_run_out() {
 }
 
 #[joggle::test(runs = 5)]
-fn transfers_are_interrupted_cut_short_and_refused() {
+fn only_a_call_that_would_sleep_is_interrupted() {
+    let (mut reader, mut writer) = pipe().unwrap();
+    let _interrupted = fail(Fault::Eintr, Calls::ALL);
+    assert_eq!(writer.write(b"x").unwrap(), 1);
+    assert_eq!(reader.read(&mut [0]).unwrap(), 1);
+    assert_eq!(reader.read(&mut [0]).unwrap_err().kind(), ErrorKind::Interrupted);
+}
+
+#[joggle::test(runs = 5)]
+fn transfers_are_cut_short_and_refused() {
     let (mut near, mut far) = UnixStream::pair().unwrap();
     near.set_nonblocking(true).unwrap();
-    let _interrupted = fail(Fault::Eintr, Calls::nth(1));
     let _short = fail(Fault::ShortIo, Calls::nth(1));
     let _full = fail(Fault::FullPipe, Calls::ALL);
-    assert_eq!(near.write(b"four").unwrap_err().kind(), ErrorKind::Interrupted);
     let written = near.write(b"four").unwrap();
     assert!((1..4).contains(&written));
     assert_eq!(near.write(b"x").unwrap_err().kind(), ErrorKind::WouldBlock);

@@ -56,8 +56,9 @@ plant! {
         let _kept = planted().then_some(sender);
         thread::spawn(move || receiver.recv()).join().unwrap().unwrap_err();
     }
-    endless_polling(runs = 1, max_steps = 50_000) says ["FINDING livelock", OWN_FILE] {
-        while planted() {
+    endless_polling(runs = 1) says ["FINDING livelock", OWN_FILE] {
+        let is_planted = planted();
+        while black_box(is_planted) {
             sleep(Duration::from_secs(1));
         }
     }
@@ -100,7 +101,7 @@ plant! {
         joggle::fallible_allocations(|| black_box(vec![1_u8; size]));
     }
     short_write(faults(short_io)) says ["!! short_io", "FINDING panic"] {
-        let (mut reader, mut writer) = pipe().unwrap();
+        let (mut reader, mut writer) = std::os::unix::net::UnixStream::pair().unwrap();
         let written = writer.write(b"four").unwrap();
         writer.write_all(&b"four"[if planted() { 4 } else { written }..]).unwrap();
         drop(writer);
@@ -124,17 +125,11 @@ plant! {
     leaked_bytes(runs = 1) says ["FINDING leak (bytes)", "3 byte(s) in 1 block", OWN_FILE] {
         joggle::assert_no_leaks(|| _ = black_box(vec![0_u8; if planted() { 3 } else { 0 }].leak()));
     }
-    refused_call(runs = 1) says ["select is not modelled", OWN_FILE] {
-        let (none, mut time) = (std::ptr::null_mut(), libc::timeval { tv_sec: 0, tv_usec: 1 });
-        // SAFETY: no sets, and a valid timeout.
-        planted().then(|| unsafe { libc::select(0, none, none, none, &mut time) });
+    unmodelled_call(runs = 1) says ["the system call alarm is not modelled", OWN_FILE] {
+        // SAFETY: it takes no pointer, and sets no alarm.
+        planted().then(|| unsafe { libc::alarm(0) });
     }
-    outside_socket(runs = 1) says ["accept, on a socket that is not one of a pair, is not modelled"] {
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-        listener.set_nonblocking(!planted()).unwrap();
-        listener.accept().unwrap_err();
-    }
-    unforeseen_call(runs = 1) says ["pthread_mutex_lock", "which blocked, is not modelled", OWN_FILE] {
+    lock_of_c(runs = 1) says ["FINDING hang", "pthread_mutex_lock", OWN_FILE] {
         let mut mutex = libc::PTHREAD_MUTEX_INITIALIZER;
         // SAFETY: the mutex is initialised and does not move.
         (0..=planted().into()).for_each(|_: u8| _ = unsafe { libc::pthread_mutex_lock(&mut mutex) });

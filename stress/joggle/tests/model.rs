@@ -44,7 +44,7 @@ fn both_clocks_follow_virtual_time() {
 fn a_sleep_lets_other_threads_settle() {
     static DONE: AtomicU32 = AtomicU32::new(0);
     thread::spawn(|| (0..100).for_each(|_| _ = DONE.fetch_add(1, SeqCst)));
-    sleep(Duration::from_millis(1));
+    sleep(Duration::from_millis(10));
     // This also shows that a static starts afresh in each run.
     assert_eq!(DONE.load(SeqCst), 100);
 }

@@ -8,3 +8,4 @@ mod instrumentation;
 mod records;
 mod selection;
 mod support;
+mod verdicts;

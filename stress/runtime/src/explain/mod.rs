@@ -25,7 +25,7 @@ pub(crate) const WINDOW: u64 = 3_000;
 /// The trace, and a sentence for each of the [`Inspection::steps`].
 pub(crate) fn tell(end: &End, inspection: &Inspection) -> (Trace, Vec<String>) {
     let (rows, mut names) = (journal::take_rows(), Names::default());
-    let steps = steps::select(&rows, inspection.window.start, &mut names);
+    let steps = steps::select(&rows, inspection, &mut names);
     let has_live_threads = !matches!(end, End::Finished(_) | End::Race(_) | End::Leak { .. });
     let (stuck, mut notes) =
         if has_live_threads { waits::tell(&rows, &mut names) } else { Default::default() };

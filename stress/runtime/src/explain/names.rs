@@ -58,7 +58,8 @@ fn origin(address: usize, step: u64) -> Option<String> {
 pub(super) fn call_chain(stack: &Stack) -> String {
     let mut frames: Vec<_> = stack.outside_std().filter(|frame| frame.line.is_some()).collect();
     // A closure is named after its function, and the attribute wraps a test in one of its name.
-    let name = |frame: &Frame| short_function(&frame.function).rsplit("::").next().map(str::to_owned);
+    let name =
+        |frame: &Frame| short_function(&frame.function).rsplit("::").next().map(str::to_owned);
     frames.dedup_by(|outer, inner| outer.line == inner.line || name(outer) == name(inner));
     let own = frames.iter().position(|frame| frame.owner == Owner::User);
     let shown =

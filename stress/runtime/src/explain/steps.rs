@@ -2,7 +2,7 @@
 
 use super::names::Names;
 use crate::run::journal::{Mark, Row};
-use crate::run::{Object, ThreadId};
+use crate::run::{Inspection, Object, ThreadId};
 use crate::stack::Place;
 use joggle_engine::{Event, Step, StepKind};
 use rustc_hash::FxHashMap;
@@ -47,9 +47,11 @@ pub(super) fn text(row: &Row, place: &Place, names: &mut Names) -> String {
     }
 }
 
-/// Of the steps before `whole_from`, `rows` has only a few.
-pub(super) fn select(rows: &[Row], mut whole_from: u64, names: &mut Names) -> Vec<Step> {
-    let mut shown = fold_repeats(relevant(rows));
+/// The steps that the inspection names are always shown.
+pub(super) fn select(rows: &[Row], inspection: &Inspection, names: &mut Names) -> Vec<Step> {
+    let mut shown = fold_repeats(relevant(rows, &inspection.steps));
+    // Of the steps before this one, only a few are shown.
+    let mut whole_from = inspection.window.start;
     if shown.len() > MOST_ROWS {
         let last_of: FxHashMap<ThreadId, u64> =
             shown.iter().map(|it| (it.row.thread, it.row.number)).collect();
@@ -60,7 +62,8 @@ pub(super) fn select(rows: &[Row], mut whole_from: u64, names: &mut Names) -> Ve
         let landmarks = shown.iter().rev().filter(is_landmark).take(MOST_ROWS / 4);
         let landmarks: Vec<_> = landmarks.map(|it| it.row.number).collect();
         whole_from = shown[shown.len() - (MOST_ROWS - 2 * landmarks.len())].row.number;
-        shown.retain(|it| it.row.number >= whole_from || landmarks.contains(&it.row.number));
+        let is_kept = |number| landmarks.contains(&number) || inspection.steps.contains(&number);
+        shown.retain(|it| it.row.number >= whole_from || is_kept(it.row.number));
     }
     let (mut steps, mut previous) = (Vec::new(), 0);
     for Shown { row, place, repeats } in shown {
@@ -81,7 +84,7 @@ pub(super) fn select(rows: &[Row], mut whole_from: u64, names: &mut Names) -> Ve
 }
 
 /// Leaves out the atomics that only one thread touches, and most of those in other people's code.
-fn relevant(rows: &[Row]) -> Vec<Shown<'_>> {
+fn relevant<'a>(rows: &'a [Row], named: &[u64]) -> Vec<Shown<'a>> {
     let mut users: FxHashMap<Object, Option<ThreadId>> = FxHashMap::default();
     for row in rows {
         let only_user = users.entry(object(row)).or_insert(Some(row.thread));
@@ -90,7 +93,13 @@ fn relevant(rows: &[Row]) -> Vec<Shown<'_>> {
     let mut shown: Vec<Shown<'_>> = Vec::new();
     for (index, row) in rows.iter().enumerate() {
         let place = row.stack.place();
-        if row.mark.kind() == StepKind::Primitive {
+        let is_named = named.contains(&row.number);
+        let is_inner = matches!(row.mark, Mark::Fault("spurious" | "weak_failure"))
+            || row.mark.kind() == StepKind::Primitive;
+        if !is_named && is_inner && row.stack.is_in_bookkeeping() {
+            continue;
+        }
+        if !is_named && row.mark.kind() == StepKind::Primitive {
             let beside = [index.wrapping_sub(1), index + 1].map(|index| rows.get(index));
             let is_at_switch = beside.iter().any(|it| it.is_some_and(|it| it.thread != row.thread));
             let is_faulted = beside[1].is_some_and(|next| matches!(next.mark, Mark::Fault(_)));
@@ -102,7 +111,7 @@ fn relevant(rows: &[Row]) -> Vec<Shown<'_>> {
             let goes_on = shown.last().is_some_and(|last| {
                 last.row.thread == row.thread && last.place == place && caller(&place).is_some()
             });
-            if !is_faulted && (goes_on || !matters || row.stack.is_in_bookkeeping()) {
+            if !is_faulted && (goes_on || !matters) {
                 continue;
             }
         }

@@ -211,7 +211,11 @@ export!("atomic_signal_fence"; fn() {
 #[inline(always)]
 fn plain(address: usize, length: usize, writes: bool) {
     if gate::is_in_program() && !accesses::try_access(address, length, writes) {
-        if writes { plain_slowly::<true>(address, length) } else { plain_slowly::<false>(address, length) }
+        if writes {
+            plain_slowly::<true>(address, length)
+        } else {
+            plain_slowly::<false>(address, length)
+        }
     }
 }
 

@@ -4,8 +4,8 @@ use super::define::{Original, Words, define, interpose};
 use super::{instrumentation, traps};
 use crate::global::Word;
 use crate::machine::gate;
-use crate::model::panics;
 use crate::model::threads::{self, DEFAULT_STACK, Request};
+use crate::model::{panics, system_calls};
 use crate::run::{End, end};
 use crate::search::{self, Program};
 use libc::{c_char, c_int};
@@ -39,6 +39,9 @@ define! {
 interpose! {
     exit => |[code, ..]| threads::exit_process(code as c_int);
     abort => |_| end(End::crash("SIGABRT", "aborted the process"));
+    // Their system calls would be trapped too, but no backtrace can be taken from there.
+    posix_spawn @ "GLIBC_2.15" => |_| system_calls::refuse_child_process();
+    posix_spawnp @ "GLIBC_2.15" => |_| system_calls::refuse_child_process();
 }
 
 /// It jumps to the unwinder, since this library is built so that nothing can unwind through it.

@@ -6,7 +6,7 @@ use crate::machine::fiber::{self, Holder};
 use crate::machine::objects;
 use crate::machine::traps::{Handlers, Registers, TICK, Trap};
 use crate::model::{clock, system_calls};
-use crate::run::{End, end, journal, limits, schedule, timers};
+use crate::run::{End, Object, Op, end, journal, limits, schedule, timers};
 use joggle_engine::campaign;
 use joggle_system::{Call, Errno};
 use libc::{REG_R8, REG_R9, REG_R10, REG_RAX, REG_RDI, REG_RDX, REG_RIP, REG_RSI, c_int};
@@ -23,7 +23,21 @@ fn tick(interrupted_at: Option<usize>) -> bool {
     let is_spinning = STEPS_AT_LAST_TICK.replace(journal::steps()) == journal::steps()
         && !instrumentation::has_been_called()
         && interrupted_at.is_some_and(|at| objects::loaded().program_code.contains(&at));
-    interrupted_at.is_some() && (is_spinning || limits::out_of_time().is_some())
+    interrupted_at
+        .is_some_and(|at| is_spinning || is_empty_loop(at) || limits::out_of_time().is_some())
+}
+
+/// Whether the instruction at this address jumps to itself, with or without a `pause` before it.
+/// That is what the compiler leaves of a wait for something that it knows cannot happen.
+fn is_empty_loop(at: usize) -> bool {
+    const LOOPS: [&[u8]; 2] = [&[0xeb, 0xfe], &[0xf3, 0x90, 0xeb, 0xfc]];
+    let code = &objects::loaded().program_code;
+    let has = |start: usize, bytes: &[u8]| {
+        // SAFETY: it is read only if it lies within the executable's code.
+        let found = || unsafe { std::slice::from_raw_parts(start as *const u8, bytes.len()) };
+        code.contains(&start) && code.contains(&(start + bytes.len())) && found() == bytes
+    };
+    has(at, LOOPS[0]) || has(at, LOOPS[1]) || has(at - 2, LOOPS[1])
 }
 
 fn trap(trap: Trap, registers: &mut Registers) {
@@ -46,6 +60,9 @@ fn trap(trap: Trap, registers: &mut Registers) {
             registers[REG_RAX as usize] = i64::from(cycles as u32);
             registers[REG_RDX as usize] = (cycles >> 32) as i64;
         }
+        Trap::Tick if is_empty_loop(get(REG_RIP)) => loop {
+            schedule::step(Op::read("loop for ever", Object::None));
+        },
         Trap::Tick => {
             if let Some(why) = limits::out_of_time() {
                 end(why);

@@ -19,6 +19,10 @@ fn unsupported(what: &str) -> ! {
     end(End::Unsupported(what.to_owned()))
 }
 
+pub(crate) fn refuse_child_process() -> ! {
+    unsupported("a child process")
+}
+
 fn dispatch(call: &Call) -> Answer {
     let pid = FiberId::MAIN.tid();
     match call.number() {
@@ -95,7 +99,7 @@ fn dispatch(call: &Call) -> Answer {
         | libc::SYS_vfork
         | libc::SYS_execve
         | libc::SYS_wait4
-        | libc::SYS_waitid => unsupported("a child process"),
+        | libc::SYS_waitid => refuse_child_process(),
         number => io::answer(call).unwrap_or_else(|| match call_name(number) {
             Some(name) => unsupported(&format!("the system call {name}")),
             None => Err(Errno(libc::ENOSYS)),

@@ -23,7 +23,12 @@ pub(crate) mod cost {
 pub(super) const SEARCH_BUDGET: u64 = 1_000_000;
 /// The time slices of a search. Each run has one of them.
 pub(super) const QUANTA: [u64; 4] = [500, 4_000, 4_000, 40_000];
+/// What a step takes. It is about the least that a real one does, so that work seldom outlasts a
+/// timeout which it would meet on a real machine.
 const STEP_NANOS: u64 = 10;
+/// After this many steps each takes this long, as in unoptimised code. A test that spins through
+/// seconds of sleep then ends sooner.
+const LONG_RUN: (u64, u64) = (20_000_000, 60);
 /// After this many steps in which nothing has changed, the threads are taken to be spinning.
 const SPINNING: u64 = 2_000;
 /// While they spin and read the clock, each round adds this part of the time that they have spun.
@@ -87,6 +92,12 @@ pub(super) fn begin(seed: Seed, quantum: usize) {
 impl Fairness {
     fn is_spinning(&self) -> bool {
         self.spent - self.last_change > SPINNING
+    }
+
+    /// Takes the time of the steps of `thread` that the clock does not show yet.
+    fn take_unbilled(&mut self, thread: ThreadId) -> Duration {
+        let step = if self.spent > LONG_RUN.0 { LONG_RUN.1 } else { STEP_NANOS };
+        Duration::from_nanos(std::mem::take(&mut self.accounts[thread.index()].unbilled) * step)
     }
 
     #[cold]
@@ -153,9 +164,8 @@ pub(super) fn set_slices(is_searching: bool, is_sampling: bool) {
 pub(super) fn bill(thread: ThreadId) -> Duration {
     FAIRNESS.with(|fairness| {
         fairness.has_read_clock = true;
-        let account = &mut fairness.accounts[thread.index()];
-        let time = Duration::from_nanos(std::mem::take(&mut account.unbilled) * STEP_NANOS);
-        account.processor_time += time;
+        let time = fairness.take_unbilled(thread);
+        fairness.accounts[thread.index()].processor_time += time;
         time
     })
 }
@@ -175,10 +185,9 @@ pub(super) fn end_round(most: Duration) -> Duration {
         let is_watching = std::mem::take(&mut fairness.has_read_clock) && fairness.is_spinning();
         let watched = if is_watching { fairness.watched_for } else { Duration::ZERO };
         let mut longest = Duration::ZERO;
-        for thread in fairness.ran.drain(..) {
+        while let Some(thread) = fairness.ran.pop() {
+            let time = fairness.take_unbilled(thread).max(watched / CLOCK_WATCH_DIVISOR).min(most);
             let account = &mut fairness.accounts[thread.index()];
-            let steps = Duration::from_nanos(std::mem::take(&mut account.unbilled) * STEP_NANOS);
-            let time = steps.max(watched / CLOCK_WATCH_DIVISOR).min(most);
             account.processor_time = account.processor_time.saturating_add(time);
             longest = longest.max(time);
         }

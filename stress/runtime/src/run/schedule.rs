@@ -155,6 +155,7 @@ pub(crate) fn block(op: Op, deadline: Option<Duration>) -> bool {
     if let Some(deadline) = deadline {
         journal::detail(journal::steps(), || format!("for up to {:?}", deadline - now));
         timers::set(me, deadline);
+        progress::note_sleep();
         if !is_alone() && SETTLERS.with(|settlers| !settlers.contains(&me)) {
             delay_until(deadline);
         }
@@ -313,8 +314,14 @@ fn review() {
         let awake = runnable.into_iter().map(ThreadId);
         let awake = awake.filter(|&thread| matches!(threads::state(thread), State::Runnable));
         if let Some((polling, pollers)) = progress::close_window(spent, awake) {
-            let sleeper = timers::next_of(|thread| !pollers.contains(&thread));
-            act_on(polling, sleeper);
+            let polls =
+                |thread| pollers.contains(&thread) || progress::polls_between_sleeps(thread);
+            act_on(polling, timers::next_of(|thread| !polls(thread)));
+        } else if progress::is_confirming()
+            && let Some(due) = timers::next_of(progress::polls_between_sleeps)
+            && timers::next() == Some(due)
+        {
+            advance_to(due);
         }
     }
     let awake = scheduler(|scheduler| scheduler.runnable().len());

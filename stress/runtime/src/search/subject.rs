@@ -3,7 +3,7 @@
 //! Each worker begins with the test's *plain run*, which has a fair schedule and no faults. That
 //! shows how long the test is, where it means to panic, and whether there is anything to search.
 
-use super::diagnosis;
+use super::diagnosis::{self, Diagnosis};
 use super::executor::Executor;
 use super::mix::with_strategy;
 use super::startup::{Program, Setup, Started};
@@ -101,13 +101,20 @@ impl Searched {
     fn trace(&self, brief: Brief, mut outcome: Outcome) -> Run {
         let is_loop = outcome.run.violation().is_some_and(|it| it.clause == "livelock");
         let end = outcome.panic_step.unwrap_or(outcome.run.steps) + 1;
+        let execute = |brief: &Brief| self.execute(brief);
+        let diagnosis = match outcome.run.violation() {
+            Some(_) => diagnosis::diagnose(&brief, &self.plain().outcome, &execute),
+            None => Diagnosis::default(),
+        };
         let inspection = Inspection {
+            steps: diagnosis.steps,
             window: end.saturating_sub(if is_loop { LOOP_WINDOW } else { WINDOW })..end,
             stops_at_panic: outcome.panic_step.is_some(),
             watch: outcome.watch,
             ..Inspection::default()
         };
-        let traced = self.execute(&Brief { detail: Detail::Trace, inspection, ..brief }).run;
+        let mut traced = self.execute(&Brief { detail: Detail::Trace, inspection, ..brief }).run;
+        traced.trace.iter_mut().for_each(|trace| trace.notes.extend(diagnosis.notes.clone()));
         if outcome.panic_step.is_none() {
             return traced;
         }
@@ -181,10 +188,5 @@ impl Subject for Searched {
     fn effort(&self) -> Effort {
         let time = Some(SHRINK_TIME);
         Effort { tries: 300, runs: 2_000, steps: u64::MAX, steps_per_choice: 50, time }
-    }
-
-    fn diagnose(&mut self, workload: &Workload, plan: &Plan) -> Vec<String> {
-        let brief = self.brief(workload, plan, Detail::Verdict);
-        diagnosis::diagnose(&brief, &self.plain().outcome, &|brief| self.execute(brief))
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct Outcome {
     pub(super) baseline: Baseline,
     /// Whether another seed could have made it go differently.
     pub(super) had_choice: bool,
-    /// The step of the panic that it failed by.
+    /// If it failed by a panic, the step of that or of the earlier one that most likely led to it.
     pub(super) panic_step: Option<u64>,
     /// The earlier access of the race that it failed by.
     pub(super) watch: Option<Watch>,
@@ -85,7 +85,7 @@ pub(super) fn judge(test: &Test, brief: &Brief, end: &End) -> Outcome {
     let mut outcome = Outcome {
         baseline: Baseline { cost, points: schedule::points(), panics: places },
         had_choice: choices::had_choice(),
-        panic_step: culprit.map(|panic| panic.step),
+        panic_step: culprit.map(|culprit| first_cause(&panics, culprit, brief).step),
         fault_steps: faults::planned_steps(),
         has_swapped: hold::has_swapped(),
         log: journal::take_log(),
@@ -100,6 +100,15 @@ pub(super) fn judge(test: &Test, brief: &Brief, end: &End) -> Outcome {
         outcome.watch = Some(Watch { address, thread, epoch, kind });
     }
     outcome
+}
+
+/// A test often panics only because it has joined a thread that did.
+fn first_cause<'a>(panics: &'a [Panic], culprit: &'a Panic, brief: &Brief) -> &'a Panic {
+    let has_plain_run_passed = brief.baseline.as_ref().is_some_and(|plain| plain.cost.is_some());
+    let is_suspect = |panic: &&Panic| !(panic.is_intended && has_plain_run_passed);
+    let mut earlier =
+        panics.iter().filter(|panic| panic.thread != culprit.thread && panic.step < culprit.step);
+    earlier.find(is_suspect).filter(|_| culprit.thread == ThreadId::TEST).unwrap_or(culprit)
 }
 
 /// Sentences on other threads' panics and on delays, which are often what lies behind a finding.
