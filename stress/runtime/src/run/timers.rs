@@ -37,9 +37,10 @@ pub(crate) fn now() -> Duration {
     TIMERS.with(|timers| timers.now)
 }
 
-/// For how long in all the run has held up threads that could have run.
+/// For how long in all the run has held up threads that could have run, rounded up to 10 µs.
 pub(crate) fn total_delay() -> Duration {
-    TIMERS.with(|timers| timers.total_delay)
+    let nanos = TIMERS.with(|timers| timers.total_delay.as_nanos());
+    Duration::from_nanos_u128(nanos.next_multiple_of(10_000))
 }
 
 pub(super) fn set(thread: ThreadId, due: Duration) {
