@@ -91,6 +91,26 @@ impl Page {
         }
     }
 
+    /// Whether each of `words` is untouched, or owned by `slot`.
+    #[inline]
+    pub fn is_unshared(&self, slot: Slot, words: Range<usize>) -> bool {
+        self.tags[words].iter().fold(true, |all, &tag| all & ((tag == slot) | (tag == UNTOUCHED)))
+    }
+
+    /// Gives the untouched ones among `words` to `slot`.
+    #[inline]
+    pub fn claim_all(&mut self, words: Range<usize>, slot: Slot) {
+        if self.tags[words.clone()].iter().fold(0, |any, tag| any | tag) == UNTOUCHED {
+            self.forget_times(words.start * WORD..words.end * WORD);
+            return self.tags[words].fill(slot);
+        }
+        for word in words {
+            if self.tags[word] == UNTOUCHED {
+                self.set(word, State::Owned(slot));
+            }
+        }
+    }
+
     /// Whether any of the whole words of `bytes` is shared.
     #[inline]
     pub fn has_shared_word(&self, bytes: Range<usize>) -> bool {

@@ -16,6 +16,9 @@ use std::ops::Range;
 /// A block of up to this many bytes is given to the task that allocates it, which will soon fill it.
 const SMALL_BLOCK: usize = 512;
 
+/// A long access that meets a shared word is tried again in pieces of this many bytes.
+const GROUP: usize = 64;
+
 #[derive(Default)]
 pub(super) struct Shadow {
     pub table: PageTable,
@@ -90,16 +93,19 @@ impl Shadow {
         for (number, offsets) in split::<PAGE>(range) {
             let Some(id) = self.table.find_or_add_if_room(number) else { continue };
             let page = &mut self.table.pages[id];
-            if by.kind == AccessKind::Free
-                && are_whole_words(&offsets)
-                && page.is_owned_by(by.epoch.slot, offsets.clone())
-            {
-                page.set_all(offsets, State::Freed(by.epoch));
+            if access_unshared(page, offsets.clone(), by) {
                 continue;
             }
-            for (word, within) in split::<WORD>(offsets) {
-                let address = number * PAGE + word * WORD;
-                conflict = conflict.or(access_word(page, &mut self.shared, address, within, by));
+            for (group, within) in split::<GROUP>(offsets) {
+                let offsets = group * GROUP + within.start..group * GROUP + within.end;
+                if access_unshared(page, offsets.clone(), by) {
+                    continue;
+                }
+                for (word, within) in split::<WORD>(offsets) {
+                    let address = number * PAGE + word * WORD;
+                    conflict =
+                        conflict.or(access_word(page, &mut self.shared, address, within, by));
+                }
             }
         }
         conflict
@@ -211,6 +217,24 @@ fn are_whole_words(offsets: &Range<usize>) -> bool {
 #[inline]
 fn in_page(word: usize, within: Range<usize>) -> Range<usize> {
     word * WORD + within.start..word * WORD + within.end
+}
+
+/// Notes an access to many bytes at once and returns true, if no other task has touched their words.
+#[inline(always)]
+fn access_unshared(page: &mut Page, offsets: Range<usize>, by: Accessor) -> bool {
+    let words = offsets.start / WORD..offsets.end.div_ceil(WORD);
+    match by.kind {
+        _ if !page.is_unshared(by.epoch.slot, words.clone()) => return false,
+        AccessKind::Free if are_whole_words(&offsets) => {
+            page.set_all(offsets, State::Freed(by.epoch))
+        }
+        AccessKind::Read | AccessKind::Write => {
+            page.claim_all(words, by.epoch.slot);
+            page.stamp(offsets, by.kind == AccessKind::Write, by.epoch.time);
+        }
+        _ => return false,
+    }
+    true
 }
 
 /// Notes an access to the offsets `within` the word at `address`.

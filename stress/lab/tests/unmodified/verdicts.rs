@@ -59,6 +59,20 @@ fn of_the_world() {
 }
 
 #[test]
+fn of_a_test_that_needs_a_real_server() {
+    let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = server.local_addr().unwrap();
+    let source = format!(
+        "#[test] fn connects() {{ std::net::TcpStream::connect({:?}).unwrap(); }}",
+        address.to_string()
+    );
+    let project = Project::library("", &source);
+    assert_says(&project.text(3, "joggle test"), &["a server outside the run"]);
+    server.set_nonblocking(true).unwrap();
+    assert!(server.accept().is_err(), "the connection has left the run");
+}
+
+#[test]
 fn of_memory() {
     let source = include_str!("verdicts/memory.rs");
     let project = project(source);

@@ -34,6 +34,7 @@ pub(crate) fn access(address: usize, length: usize, writes: bool) {
     if LEFT.get() == 0 {
         compute();
     }
+    let length = length.min(races::CHECKED_BYTES);
     let kind = if writes { AccessKind::Write } else { AccessKind::Read };
     races::check(
         (address, length),

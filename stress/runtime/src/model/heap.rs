@@ -7,9 +7,6 @@ use joggle_abi::Fault;
 use joggle_engine::Stream;
 use joggle_engine::memory::AccessKind;
 
-/// How much of a block its freeing is checked for. All of a huge one would cost more than the run.
-const CHECKED_BYTES: usize = 1 << 20;
-
 pub(super) fn begin(stream: &mut Stream) {
     heap::set_reuse(*stream.pick(&[Reuse::First, Reuse::Late]));
 }
@@ -38,7 +35,7 @@ pub(crate) fn size(block: usize) -> usize {
 /// The heap must own the block, and the program must be freeing it.
 #[inline]
 pub(crate) unsafe fn release(block: usize) {
-    let checked = size(block).next_multiple_of(8).min(CHECKED_BYTES);
+    let checked = size(block).next_multiple_of(8).min(races::CHECKED_BYTES);
     races::check((block, checked), AccessKind::Free, |memory| memory.free(block, checked));
     // SAFETY: it has a size, and the caller's promise.
     unsafe { heap::release(block) };

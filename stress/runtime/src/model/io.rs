@@ -85,6 +85,7 @@ impl Context for Caller {
     }
 
     fn touch(&mut self, address: usize, length: usize, writes: bool) {
+        let length = length.min(races::CHECKED_BYTES);
         let judged = match writes {
             true => {
                 races::judge((address, length), AccessKind::Write, |it| it.write(address, length))
@@ -184,4 +185,20 @@ pub(super) fn backing(fd: c_int, is_writable: bool, is_shared: bool) -> Result<c
 pub(crate) fn open_descriptors() -> Vec<(u64, &'static str)> {
     SYSTEM
         .with(|system| system.open_descriptors().map(|(_, serial, kind)| (serial, kind)).collect())
+}
+
+/// A port that refused the run a connection, though a real server is listening on it.
+pub(crate) fn port_of_real_server() -> Option<u16> {
+    /// How the kernel's tables show a listening socket.
+    const LISTENING: &str = "0A";
+    let refused = SYSTEM.with(|system| system.refused_ports().to_vec());
+    let tables = ["/proc/net/tcp", "/proc/net/tcp6"].into_iter().filter(|_| !refused.is_empty());
+    let rows: String = tables.filter_map(|table| std::fs::read_to_string(table).ok()).collect();
+    rows.lines().find_map(|row| {
+        let [_, address, _, state, ..] = row.split_whitespace().collect::<Vec<_>>()[..] else {
+            return None;
+        };
+        let port = u16::from_str_radix(address.rsplit(':').next()?, 16).ok()?;
+        (state == LISTENING && refused.contains(&port)).then_some(port)
+    })
 }

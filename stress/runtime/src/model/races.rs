@@ -17,6 +17,9 @@ const KNOWN: [(&str, &str); 1] = [
     ("crossbeam_epoch", "sync::list::"),
 ];
 
+/// How much of one access is checked. The shadow of all of a huge one would cost more than the run.
+pub(super) const CHECKED_BYTES: usize = 64 << 10;
+
 static TEST: Global<Rc<Test>> = Global::unset();
 static WATCH: Word<Option<Watch>> = Word::new(None);
 static EARLIER: Global<Stack> = Global::unset();

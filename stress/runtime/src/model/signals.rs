@@ -60,6 +60,11 @@ pub(super) fn end_startup() {
     AT_STARTUP.set(STATE.with(|state| state.clone()));
 }
 
+/// Whether the run has sent any signal, or is holding one back.
+pub(super) fn is_used() -> bool {
+    IS_USED.get() || own_masks(|masks| masks.blocked != 0)
+}
+
 fn bit(signal: c_int) -> u64 {
     1 << (signal - 1)
 }

@@ -93,6 +93,12 @@ fn dispatch(call: &Call) -> Answer {
         | libc::SYS_sigaltstack => Ok(0),
         libc::SYS_prctl if call.int(0) == PR_GET_AUXV => Err(Errno(libc::EINVAL)),
 
+        libc::SYS_ppoll if call.word(3) != 0 && signals::is_used() => unsupported(MASKED_WAIT),
+        libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2
+            if call.word(4) != 0 && signals::is_used() =>
+        {
+            unsupported(MASKED_WAIT)
+        }
         libc::SYS_clone
         | libc::SYS_clone3
         | libc::SYS_fork
@@ -107,6 +113,7 @@ fn dispatch(call: &Call) -> Answer {
     }
 }
 
+const MASKED_WAIT: &str = "waiting for descriptors under a signal mask";
 const PR_GET_AUXV: libc::c_int = 0x4155_5856;
 
 fn ask_hardware(call: &Call) -> Answer {

@@ -2,7 +2,7 @@
 
 use crate::explain;
 use crate::model::panics::{self, Panic};
-use crate::model::{output, threads::is_joined};
+use crate::model::{io, output, threads::is_joined};
 use crate::run::end::Evidence;
 use crate::run::journal::{self, Entry};
 use crate::run::memory::Watch;
@@ -73,6 +73,14 @@ pub(super) fn judge(test: &Test, brief: &Brief, end: &End) -> Outcome {
         _ => None,
     };
     let mut verdict = verdict(test, brief, end, culprit);
+    // A test that needs a real server fails even in its plain run, through no fault of its own.
+    if let (Verdict::Broke(_), None) = (&verdict, &brief.baseline)
+        && let Some(port) = io::port_of_real_server()
+    {
+        let what = "a server outside the run".to_owned();
+        let message = format!("{what} is not modelled. The test connects to one on port {port}");
+        verdict = Verdict::Unsupported { what, message };
+    }
     if let Verdict::Broke(violation) = &mut verdict {
         let is_other = |panic: &&Panic| culprit.is_none_or(|culprit| culprit.step != panic.step);
         violation.message += &circumstances(panics.iter().filter(is_other));

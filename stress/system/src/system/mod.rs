@@ -94,6 +94,11 @@ impl System {
         self.table.openings
     }
 
+    /// The ports at which a TCP connection has found no listener.
+    pub fn refused_ports(&self) -> &[u16] {
+        &self.net.refused_ports
+    }
+
     /// Rises whenever a call moves data or changes state. A failed try or a poll leaves it alone.
     pub fn changes(&self) -> u64 {
         self.changes

@@ -103,6 +103,8 @@ pub(crate) struct Network {
     pub(crate) sockets: Slab<Socket>,
     /// How many ports and abstract names have been picked automatically.
     picked: u32,
+    /// The ports at which a TCP connection has found no listener.
+    pub(crate) refused_ports: Vec<u16>,
 }
 
 impl Network {

@@ -95,7 +95,12 @@ impl System {
         let socket = &self.net.sockets[id];
         let Some((source, target)) = socket.local_ip().zip(socket.remote_ip()) else { return };
         match self.net.receiver(Protocol::Tcp, source, target) {
-            None => self.end_connection(id, Some(ECONNREFUSED)),
+            None => {
+                if !self.net.refused_ports.contains(&target.port()) {
+                    self.net.refused_ports.push(target.port());
+                }
+                self.end_connection(id, Some(ECONNREFUSED));
+            }
             Some(listener) if !self.net.sockets[listener].is_backlog_full() => {
                 self.net.admit(listener, id, Address::Ip(target));
                 self.wake_socket(id, ANY);
