@@ -3,11 +3,12 @@
 //! The *default order* runs a task until it blocks or yields, and then the next by number. A scripted
 //! plan lists only the departures from it.
 
-use crate::ids::TaskId;
+use crate::ids::{PlaceId, TaskId};
 use crate::plan::{Choice, Schedule};
-use crate::strategy::{Point, Strategy, StrategyKind, priority};
+use crate::strategy::{Places, Point, Profile, Strategy, StrategyKind, priority};
 use crate::stream::{Purpose, Stream};
-use crate::tasks::Tasks;
+use crate::tasks::{NOWHERE, Tasks};
+use std::sync::Arc;
 
 #[expect(clippy::large_enum_variant, reason = "the large variant is the usual one")]
 enum Source {
@@ -20,16 +21,24 @@ enum Source {
 
 pub(crate) struct Chooser {
     source: Source,
+    places: Places,
     /// Every departure from the default order so far, if the run keeps its plan.
     log: Option<Vec<Choice>>,
 }
 
 impl Chooser {
-    pub(crate) fn new(schedule: &Schedule, expected_steps: u64, keep_log: bool) -> Self {
-        let seeded = |kind: Option<StrategyKind>, seed| {
+    pub(crate) fn new(
+        schedule: &Schedule,
+        expected_steps: u64,
+        profile: Option<&Arc<Profile>>,
+        keep_log: bool,
+    ) -> Self {
+        let mut places = Places::default();
+        let mut seeded = |kind: Option<StrategyKind>, seed| {
             let mut stream = Stream::new(seed, Purpose::Schedule);
             let kind = kind.unwrap_or_else(|| StrategyKind::draw(&mut stream));
-            Source::Seeded(kind.build(expected_steps, &mut stream), stream)
+            places = Places::new(profile, &mut stream);
+            Source::Seeded(kind.build(expected_steps, &places, &mut stream), stream)
         };
         let source = match schedule {
             Schedule::Seeded(seed) => seeded(None, *seed),
@@ -40,7 +49,7 @@ impl Chooser {
                 Source::Scripted(script)
             }
         };
-        Self { source, log: keep_log.then(Vec::new) }
+        Self { source, places, log: keep_log.then(Vec::new) }
     }
 
     /// The priority that a new task begins with.
@@ -49,6 +58,15 @@ impl Chooser {
         match &mut self.source {
             Source::Seeded(_, stream) => priority::draw(stream),
             _ => 0,
+        }
+    }
+
+    /// The number of a place, or `None` if the strategy wants no scheduling point there.
+    #[inline]
+    pub(crate) fn place(&mut self, place: PlaceId) -> Option<u32> {
+        match self.source {
+            Source::Seeded(..) => self.places.number(place),
+            _ => Some(NOWHERE),
         }
     }
 

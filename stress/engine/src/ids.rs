@@ -26,6 +26,10 @@ impl ObjectId {
     pub const NONE: Self = Self(0);
 }
 
+/// A place in the subject's code at which an operation is made. Only its equality to others matters.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct PlaceId(pub u64);
+
 /// One run of a campaign. Earlier runs sort first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct RunKey {

@@ -5,6 +5,9 @@ use std::ops::{Index, IndexMut};
 use std::panic::Location;
 use std::time::Duration;
 
+/// The place of a task that has not come to one yet.
+pub(crate) const NOWHERE: u32 = u32::MAX;
+
 /// What an operation does to its object, which guides the `hold` strategy.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Access {
@@ -58,6 +61,8 @@ pub(crate) struct Task {
     /// What its next operation touches, and how.
     pub(crate) object: ObjectId,
     pub(crate) access: Access,
+    /// The number of the place at which it is made.
+    pub(crate) place: u32,
     pub(crate) decisions: u64,
     /// The objects that it has touched in its current call, a bit for each number modulo 64.
     pub(crate) touched: u64,
@@ -90,6 +95,7 @@ impl Tasks {
             priority,
             object: ObjectId::NONE,
             access: Access::Other,
+            place: NOWHERE,
             decisions: 0,
             touched: 0,
             wait: Wait { what: "", object: ObjectId::NONE, until: None, at: None },
@@ -105,6 +111,11 @@ impl Tasks {
     #[inline]
     pub(crate) fn runnable(&self) -> &[TaskId] {
         &self.runnable
+    }
+
+    #[inline]
+    pub(crate) fn count(&self) -> usize {
+        self.all.len()
     }
 
     #[inline]

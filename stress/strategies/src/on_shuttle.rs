@@ -2,7 +2,7 @@
 //!
 //! It prints how many schedules it made, and whether the last of them failed.
 
-use shuttle::scheduler::{PctScheduler, RandomScheduler, Scheduler, UniformRandomScheduler};
+use shuttle::scheduler::{PctScheduler, RandomScheduler, Scheduler, UrwRandomScheduler};
 use shuttle::{Config, FailurePersistence, MaxSteps, Runner};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
@@ -27,7 +27,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let (seed, most) = (seed.parse()?, most.parse()?);
     let scheduler: Box<dyn Scheduler + Send> = match scheduler.as_str() {
         "random" => Box::new(RandomScheduler::new_from_seed(seed, most)),
-        "urw" => Box::new(UniformRandomScheduler::new_from_seed(seed, most)),
+        "urw" => Box::new(UrwRandomScheduler::new_from_seed(seed, most)),
         other => {
             let depth = other.strip_prefix("pct").ok_or("there is no such scheduler")?.parse()?;
             Box::new(PctScheduler::new_from_seed(seed, depth, most))

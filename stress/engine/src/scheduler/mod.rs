@@ -4,8 +4,11 @@
 //! real threads that take turns both use it. A task asks before each operation that another could
 //! observe, with [`Scheduler::before`], and hands over to whichever task the answer names.
 
+mod guide;
 mod journal;
 mod waiting;
+
+pub use guide::Guide;
 
 use crate::catalogue::{Catalogue, ExtentId, ProbeId, SiteId};
 use crate::chooser::Chooser;
@@ -13,7 +16,7 @@ use crate::digest::Digest;
 use crate::ids::{ObjectId, TaskId};
 use crate::injector::{Injector, Rate};
 use crate::plan::Plan;
-use crate::strategy::{Point, Situation};
+use crate::strategy::{Point, Profiler, Situation};
 use crate::subject::Detail;
 use crate::tasks::{Access, Tasks};
 use crate::trace::Trace;
@@ -52,6 +55,7 @@ pub struct Scheduler {
     stalled: usize,
     current: TaskId,
     chooser: Chooser,
+    profiler: Option<Box<Profiler>>,
     injector: Injector,
     now: Duration,
     /// No timer is due before this, and with `None` there is no timer.
@@ -74,12 +78,25 @@ impl Scheduler {
         catalogue: &Catalogue,
         rate: impl Fn(SiteId) -> Rate,
     ) -> Self {
+        Self::guided(plan, detail, budget, Guide::None, catalogue, rate)
+    }
+
+    /// The same, for a host that says which [place](Self::reach) each operation is made at.
+    pub fn guided(
+        plan: &Plan,
+        detail: Detail,
+        budget: Budget,
+        guide: Guide,
+        catalogue: &Catalogue,
+        rate: impl Fn(SiteId) -> Rate,
+    ) -> Self {
         let keep_plan = detail >= Detail::Plan;
         Self {
             tasks: Tasks::new(),
             stalled: 0,
             current: TaskId(0),
-            chooser: Chooser::new(&plan.schedule, budget.expected, keep_plan),
+            chooser: Chooser::new(&plan.schedule, budget.expected, guide.profile(), keep_plan),
+            profiler: matches!(guide, Guide::Make).then(Box::default),
             injector: Injector::new(&plan.faults, catalogue, rate, keep_plan),
             now: Duration::ZERO,
             timers_from: None,
@@ -96,6 +113,9 @@ impl Scheduler {
     pub fn spawn(&mut self, name: impl Display) -> TaskId {
         if let Some(trace) = &mut self.trace {
             trace.threads.push(name.to_string());
+        }
+        if let Some(profiler) = &mut self.profiler {
+            profiler.spawn(self.current);
         }
         self.tasks.add(self.chooser.first_priority())
     }

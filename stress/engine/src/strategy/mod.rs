@@ -1,14 +1,21 @@
 //! The algorithms that pick the next task. No one of them finds every bug, so each run draws one.
 
+mod by_place;
 mod drift;
 mod hold;
 mod pct;
+mod places;
 mod point;
 mod pos;
 pub(crate) mod priority;
+mod profile;
 mod random;
+mod surw;
 
+pub(crate) use places::Places;
 pub(crate) use point::{Point, Situation};
+pub use profile::Profile;
+pub(crate) use profile::Profiler;
 
 use crate::ids::TaskId;
 use crate::stream::Stream;
@@ -22,6 +29,8 @@ pub(crate) enum Strategy {
     Pos,
     Drift(drift::Drift),
     Hold(hold::Hold),
+    Surw(surw::Surw),
+    ByPlace(by_place::ByPlace),
 }
 
 impl Strategy {
@@ -34,6 +43,8 @@ impl Strategy {
             Self::Pos => pos::pick(point, tasks, stream),
             Self::Drift(drift) => drift.pick(point, tasks, stream),
             Self::Hold(hold) => hold.pick(point, tasks, stream),
+            Self::Surw(surw) => surw.pick(point, tasks, stream),
+            Self::ByPlace(by_place) => by_place.pick(point, tasks, stream),
         }
     }
 }
@@ -52,6 +63,11 @@ pub enum StrategyKind {
     Drift,
     /// Holds tasks back in the middle of their calls. The host must say where calls end.
     Hold,
+    /// Selectively uniform random walk: every order of the operations on a few shared objects is
+    /// equally likely. Without a [`Profile`] no object is sampled.
+    Surw,
+    /// A priority for each place in the code, so that many like tasks count as one.
+    ByPlace,
 }
 
 /// How often each is drawn. Holding finds most bugs soonest, and the others cover its blind spots.
@@ -68,13 +84,21 @@ impl StrategyKind {
     }
 
     /// Sets the strategy up for a run of about `expected_steps`.
-    pub(crate) fn build(self, expected_steps: u64, stream: &mut Stream) -> Strategy {
+    pub(crate) fn build(
+        self,
+        expected_steps: u64,
+        places: &Places,
+        stream: &mut Stream,
+    ) -> Strategy {
+        let expected_steps = places.expected_steps(expected_steps);
         match self {
             Self::Random => Strategy::Random(random::Random::new(stream)),
             Self::Pct => Strategy::Pct(pct::Pct::new(expected_steps, stream)),
             Self::Pos => Strategy::Pos,
             Self::Drift => Strategy::Drift(drift::Drift::new(expected_steps, stream)),
             Self::Hold => Strategy::Hold(hold::Hold::new(stream)),
+            Self::Surw => Strategy::Surw(surw::Surw::new(places, stream)),
+            Self::ByPlace => Strategy::ByPlace(by_place::ByPlace::new(stream)),
         }
     }
 }

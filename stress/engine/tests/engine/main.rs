@@ -5,6 +5,7 @@ mod escaping;
 mod formats;
 mod losses;
 mod merging;
+mod places;
 mod replay;
 mod samples;
 mod scheduler;

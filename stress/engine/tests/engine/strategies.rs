@@ -5,8 +5,10 @@ use joggle_engine::*;
 use proptest::prelude::*;
 use std::collections::BTreeSet;
 
-const KINDS: [StrategyKind; 4] =
-    [StrategyKind::Random, StrategyKind::Pct, StrategyKind::Pos, StrategyKind::Hold];
+pub(crate) const KINDS: [StrategyKind; 7] = {
+    use StrategyKind::*;
+    [Random, Pct, Pos, Drift, Surw, ByPlace, Hold]
+};
 
 fn runs(kind: StrategyKind, bug: Bug, tasks: usize) -> Vec<Run> {
     let (mut toy, workload) = (Toy::new(bug), vec![vec![Op::Add]; tasks]);
@@ -34,8 +36,14 @@ fn each_finds_a_race_in_some_runs_and_not_in_all() {
 #[test]
 fn holding_finds_a_gap_between_a_load_and_its_store_most_often() {
     let found = |kind| runs(kind, Bug::LostUpdate, 2).iter().filter_map(Run::violation).count();
-    let [random, pct, pos, hold] = KINDS.map(found);
-    assert!(hold > 250 && hold > random.max(pct).max(pos), "{random}, {pct}, {pos}, {hold}");
+    let [others @ .., hold] = KINDS.map(found);
+    assert!(hold > 250 && others.iter().all(|&other| hold > other), "{others:?}, {hold}");
+}
+
+#[test]
+fn the_names_that_records_have_stay_the_same() {
+    let names = r#"["random","pct","pos","drift","surw","by_place","hold"]"#;
+    assert_eq!(serde_json::from_str::<[StrategyKind; 7]>(names).unwrap(), KINDS);
 }
 
 proptest! {

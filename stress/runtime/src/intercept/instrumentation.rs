@@ -135,11 +135,33 @@ macro_rules! export {
     };
 }
 
+/// The same for an atomic operation, with a stub in front that notes where it was called from.
+macro_rules! export_atomic {
+    ($($part:expr),+; fn($($argument:ident: $type:ty),*) $(-> $result:ty)? $body:block) => {
+        const _: () = {
+            unsafe extern "C" fn hook($($argument: $type),*) $(-> $result)? $body
+
+            // SAFETY: it changes only `rax`, which holds no argument.
+            #[unsafe(naked)]
+            #[unsafe(export_name = concat!("__tsan_atomic", $($part),+))]
+            unsafe extern "C" fn stub() {
+                std::arch::naked_asm!(
+                    "mov rax, [rsp]; mov [rip + {caller}], rax; mov [rip + {frame}], rbp",
+                    "jmp {hook}",
+                    caller = sym crate::run::place::CALLER,
+                    frame = sym crate::run::place::FRAME,
+                    hook = sym hook,
+                );
+            }
+        };
+    };
+}
+
 type Passed<T> = <T as Integer>::Passed;
 
 macro_rules! updates {
     ($bits:literal, $int:ty; $($name:literal => |$old:pat_param, $operand:ident| $new:expr,)+) => {$(
-        export!("atomic", $bits, "_", $name; fn(at: *mut $int, operand: Passed<$int>, order: u32) -> $int {
+        export_atomic!($bits, "_", $name; fn(at: *mut $int, operand: Passed<$int>, order: u32) -> $int {
             let $operand = <$int>::truncate(operand);
             let change = |$old: $int| $new;
             let widened = |old| change(<$int>::truncate(old)).into();
@@ -151,16 +173,16 @@ macro_rules! updates {
 
 macro_rules! atomic_hooks {
     ($($bits:literal: $int:ty),+) => {$(
-        export!("atomic", $bits, "_load"; fn(at: *mut $int, order: u32) -> $int {
+        export_atomic!($bits, "_load"; fn(at: *mut $int, order: u32) -> $int {
             // SAFETY: see `export`.
             unsafe { perform(at, |it| it.load(ordering(order)), |_| None) }
         });
-        export!("atomic", $bits, "_store"; fn(at: *mut $int, new: Passed<$int>, order: u32) {
+        export_atomic!($bits, "_store"; fn(at: *mut $int, new: Passed<$int>, order: u32) {
             let new = <$int>::truncate(new);
             // SAFETY: see `export`.
             unsafe { perform(at, |it| it.store(new.into(), ordering(order)), |_| Some(new)) };
         });
-        export!("atomic", $bits, "_compare_exchange_val"; fn(
+        export_atomic!($bits, "_compare_exchange_val"; fn(
             at: *mut $int, expected: Passed<$int>, new: Passed<$int>, success: u32, failure: u32
         ) -> $int {
             let [expected, new] = [expected, new].map(<$int>::truncate);

@@ -6,6 +6,7 @@
 //! | `threads`, `timers` | The state of each thread, and the virtual clock |
 //! | `choices`, `faults` | Ask the engine, which follows the run's plan |
 //! | `fairness`, `loop_filter` | Keep a strategy from starving a thread, or wasting itself on a loop |
+//! | `place` | Tells the strategies where in the code each operation is made |
 //! | `progress`, `limits` | Tell a livelock from a long run, and end a run that is too long |
 //! | `hold` | Swaps two operations of a known run, to see whether their order matters |
 //! | `memory` | The engine's memory model, while it is switched on |
@@ -21,6 +22,7 @@ pub(crate) mod limits;
 mod loop_filter;
 pub(crate) mod memory;
 mod op;
+pub(crate) mod place;
 pub(crate) mod progress;
 pub(crate) mod schedule;
 pub(crate) mod threads;
@@ -30,11 +32,12 @@ pub(crate) use end::{End, end};
 pub(crate) use op::{Object, Op, ThreadId};
 
 use joggle_abi::Settings;
-use joggle_engine::{Budget, Catalogue, Detail, Faults, Plan, Purpose};
+use joggle_engine::{Budget, Catalogue, Detail, Faults, Guide, Plan, Profile, Purpose};
 use joggle_engine::{Schedule, Scheduler, Seed, Stream};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 /// What holds for every run of a test.
@@ -54,6 +57,8 @@ pub(crate) struct Baseline {
     pub(crate) points: u64,
     /// Where it panicked. The test means to panic there.
     pub(crate) panics: Vec<String>,
+    /// Which places in its code touched shared objects. No other run makes one.
+    pub(crate) profile: Option<Arc<Profile>>,
 }
 
 /// What to look at in a run whose course is known from an earlier one. All but the log need
@@ -114,7 +119,12 @@ pub(crate) fn begin(test: &Rc<Test>, brief: &Brief) -> Stream {
     let expected = brief.baseline.as_ref().map_or(0, |plain| plain.points).max(10);
     let budget = Budget { expected, hostile: u64::MAX, fair: u64::MAX };
     let detail = brief.detail.min(Detail::Plan);
-    choices::begin(Scheduler::new(&brief.plan, detail, budget, &test.catalogue, rates));
+    let guide = match &brief.baseline {
+        Some(plain) => plain.profile.as_ref().map_or(Guide::None, Guide::Use),
+        None => Guide::Make,
+    };
+    choices::begin(Scheduler::guided(&brief.plan, detail, budget, guide, &test.catalogue, rates));
+    place::begin(test);
     threads::begin();
     timers::begin(test.settings.max_delay);
     fairness::begin(Seed(stream.word()), stream.below(fairness::QUANTA.len()));

@@ -11,7 +11,7 @@ use super::journal::{self, Mark};
 use super::op::Effect;
 use super::progress::{self, Polling};
 use super::threads::{self, State};
-use super::{Object, Op, ThreadId, limits, loop_filter, memory, timers};
+use super::{Object, Op, ThreadId, limits, loop_filter, memory, place, timers};
 use crate::global::{Global, Word};
 use crate::machine::FiberId;
 use crate::machine::fiber::{self, Holder};
@@ -72,7 +72,7 @@ pub(crate) fn points() -> u64 {
 #[inline(always)]
 pub(crate) fn step(op: Op) {
     let is_yield = op.effect == Effect::Yield;
-    point(op.object, is_yield, if is_yield { cost::YIELD } else { 1 });
+    point(op, if is_yield { cost::YIELD } else { 1 });
     if hold::is_pending() {
         apply_hold(op);
     }
@@ -96,7 +96,9 @@ fn apply_hold(op: Op) {
 #[inline(always)]
 pub(crate) fn after(object: Object) {
     if !memory::is_on() && IS_SEARCHING.get() {
-        point(object, false, 0);
+        // It changes nothing. But a read of a thread would be taken for a join.
+        let op = if matches!(object, Object::Thread(_)) { Op::write } else { Op::read };
+        point(op("", object), 0);
     }
 }
 
@@ -108,24 +110,28 @@ pub(crate) fn compute(steps: u64) {
 }
 
 #[inline(always)]
-fn point(object: Object, is_yield: bool, cost: u64) {
+fn point(op: Op, cost: u64) {
+    let caller = place::take_caller();
     if progress::is_sampling() {
         progress::sample();
     }
     match fairness::charge(threads::current(), cost) {
-        Turn::AskStrategy => ask_strategy(object, is_yield),
-        Turn::GoOn if !is_yield => {}
+        Turn::AskStrategy => ask_strategy(op, caller),
+        Turn::GoOn if op.effect != Effect::Yield => {}
         _ => preempt(),
     }
 }
 
 #[inline]
-fn ask_strategy(object: Object, is_yield: bool) {
-    POINTS.set(POINTS.get() + u64::from(ALIVE.get() > 1));
+fn ask_strategy(op: Op, caller: usize) {
+    let (object, is_yield, has_company) = (op.object, op.effect == Effect::Yield, ALIVE.get() > 1);
+    POINTS.set(POINTS.get() + u64::from(has_company));
     let next = scheduler(|scheduler| {
-        if scheduler.runnable().len() == 1 || !loop_filter::is_point(object, is_yield) {
-            // Still counted, so that a choice keeps its place when shrinking drops another.
-            scheduler.choose(1);
+        let is_wanted = has_company && place::reach(scheduler, op, caller);
+        // The filter sees every step, as it will when a script repeats this run.
+        let is_point = scheduler.runnable().len() > 1 && loop_filter::is_point(object, is_yield);
+        if !(is_point && (is_wanted || is_yield)) {
+            scheduler.go_on();
             Next::Run(scheduler.current())
         } else if is_yield {
             scheduler.yield_now()

@@ -2,12 +2,16 @@
 
 use joggle_engine::{Plan, Purpose, Schedule, Seed, StrategyKind, Stream};
 
-/// The engine's own mix is tuned on one pool. This one is for code that nobody has seen.
-const MIX: [(StrategyKind, u32); 4] = [
-    (StrategyKind::Random, 2),
-    (StrategyKind::Pct, 3),
-    (StrategyKind::Pos, 3),
-    (StrategyKind::Drift, 2),
+/// The engine's own mix is tuned on one pool. This one is for code that nobody has seen, and was
+/// chosen on the tuning half of `stress/strategies/`. `ByPlace` does best there, but treats every
+/// turn of a loop alike, which the next two make up for. The last three cover what those miss.
+const MIX: [(StrategyKind, u32); 6] = [
+    (StrategyKind::ByPlace, 8),
+    (StrategyKind::Surw, 3),
+    (StrategyKind::Pos, 2),
+    (StrategyKind::Pct, 1),
+    (StrategyKind::Drift, 1),
+    (StrategyKind::Random, 1),
 ];
 
 /// The same plan, with the strategy named if its seed was to pick one.

@@ -89,9 +89,10 @@ pub(super) fn judge(test: &Test, brief: &Brief, end: &End) -> Outcome {
     places.dedup();
     let cost = (verdict == Verdict::Passed).then(fairness::spent);
     let told = (brief.detail == Detail::Trace).then(|| explain::tell(end, &brief.inspection));
-    let scheduler = choices::finish().expect("a run is judged once");
+    let mut scheduler = choices::finish().expect("a run is judged once");
+    let profile = scheduler.take_profile().map(Into::into);
     let mut outcome = Outcome {
-        baseline: Baseline { cost, points: schedule::points(), panics: places },
+        baseline: Baseline { cost, points: schedule::points(), panics: places, profile },
         had_choice: choices::had_choice(),
         panic_step: culprit.map(|culprit| first_cause(&panics, culprit, brief).step),
         fault_steps: faults::planned_steps(),
