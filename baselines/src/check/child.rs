@@ -1,9 +1,7 @@
 //! Measures each kind of cycle in a fresh process, where nothing else moves the gauges.
 
-use super::cycles::{CycleKind, WORKERS};
-use crate::gate::{self, Plant, Probe, Series, Work};
+use crate::gate::{self, Cycle, Plant, Probe, Series};
 use joggle_engine::campaign::{give_up, says_out_of_memory};
-use joggle_pool::failpoint::Site;
 use nix::sys::signal::{self, SaFlags, SigAction, SigHandler, SigSet, Signal};
 use nix::unistd::{alarm, getppid};
 use std::os::unix::process::ExitStatusExt;
@@ -13,6 +11,8 @@ use std::{io, panic, thread};
 
 /// A cycle that takes this many seconds has hung.
 const HANG_SECONDS: usize = 30;
+/// A machine that cannot start so many more threads is too short of them to run a cycle.
+const SPARE_THREADS: usize = 2;
 /// The exit status of a process whose cycle hung.
 const HUNG: i32 = 124;
 /// The exit status of a Rust program that panicked.
@@ -58,12 +58,13 @@ fn interpret(Output { status, stdout, stderr }: Output) -> Measured {
     }
 }
 
-/// The body of the fresh process. It takes over the process's alarm, panic hook and failpoints, and
-/// gives the series as JSON.
-pub fn measure_here(kind: &CycleKind, cycles: usize, plant: Option<Plant>) -> io::Result<String> {
-    static WAKE_WRITES: AtomicUsize = AtomicUsize::new(0);
-    fail::cfg_callback(Site::WakeWrite.name(), || _ = WAKE_WRITES.fetch_add(1, Relaxed))
-        .map_err(io::Error::other)?;
+/// The body of the fresh process. It takes over the process's alarm and panic hook, and gives the
+/// series as JSON.
+pub(super) fn measure_here(
+    mut cycle: impl Cycle,
+    cycles: usize,
+    plant: Option<Plant>,
+) -> io::Result<String> {
     let print_panic = panic::take_hook();
     panic::set_hook(Box::new(move |info| {
         give_up_if_resources_are_short();
@@ -74,7 +75,6 @@ pub fn measure_here(kind: &CycleKind, cycles: usize, plant: Option<Plant>) -> io
     // SAFETY: the handler uses only an atomic, `alarm` and `_exit`.
     unsafe { signal::sigaction(Signal::SIGALRM, &on_alarm) }?;
 
-    kind.prepare();
     let parent = getppid();
     let series = gate::measure(cycles, |jobs| {
         if getppid() != parent {
@@ -82,9 +82,9 @@ pub fn measure_here(kind: &CycleKind, cycles: usize, plant: Option<Plant>) -> io
         }
         SECONDS_IN_CYCLE.store(0, Relaxed);
         alarm::set(1);
-        let jobs = (kind.run)(jobs);
+        let work = cycle(jobs);
         plant.inspect(|plant| plant.leak());
-        Work { jobs, wake_writes: WAKE_WRITES.swap(0, Relaxed) }
+        work
     });
     alarm::cancel();
     Ok(serde_json::to_string(&series.map_err(io::Error::other)?)?)
@@ -106,7 +106,8 @@ extern "C" fn count_second(_signal: libc::c_int) {
 fn give_up_if_resources_are_short() {
     let spawn = |_| thread::Builder::new().spawn(thread::park);
     let pipe = io::pipe().map(drop);
-    if let Err(error) = pipe.and_then(|()| (0..WORKERS).map(spawn).try_for_each(|it| it.map(drop)))
+    if let Err(error) =
+        pipe.and_then(|()| (0..SPARE_THREADS).map(spawn).try_for_each(|it| it.map(drop)))
     {
         give_up(&format!("the machine has no descriptor or thread to spare: {error}"));
     }

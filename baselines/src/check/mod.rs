@@ -1,40 +1,57 @@
-//! `joggle baseline`: repeats cycles of Joggle's pool, and fails on a leak or a rise in cost.
+//! Repeats cycles of a pool, and fails on a leak or a rise in cost. [`main`] does so for your own
+//! pool, and `joggle baseline` for Joggle's.
 //!
 //! | File | Job |
 //! |---|---|
-//! | `cycles/` | What is repeated |
+//! | `options`, `program` | The options of both commands, and the one that [`main`] makes |
+//! | `cycles/` | What `joggle baseline` repeats |
 //! | `child` | A fresh process for each kind of cycle |
 //! | `store` | The committed file |
 //! | `outcome`, `page` | The verdict as JSON, as text and as plots |
 
 mod child;
+#[cfg(feature = "pool-cycles")]
 mod cycles;
+mod options;
 mod outcome;
 mod page;
+mod program;
 mod store;
 
-pub use child::measure_here;
+#[cfg(feature = "pool-cycles")]
 pub use cycles::{CYCLES, CycleKind};
-pub use outcome::Outcome;
+pub use options::{Load, Options, Program, Task, named};
+pub use program::main;
 
 use crate::gate::{self, Baseline};
 use joggle_engine::Exit;
 use joggle_engine::files::FileError;
 use joggle_engine::report;
-use outcome::Judged;
+use outcome::{Judged, Outcome};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 use store::Store;
 
+/// A kind of cycle, as a check knows it.
+#[derive(Debug, Clone, Copy)]
+pub struct Kind {
+    /// Its name in a baseline file and on the command line.
+    pub name: &'static str,
+    /// Whether a baseline file has its costs. Otherwise it is checked only for leaks.
+    pub has_stored_costs: bool,
+}
+
 /// A run of the cycles. Its methods fail, before measuring anything, on a file that is wrong.
-pub struct Run<'a> {
+struct Run<'a> {
+    /// Every kind that there is.
+    kinds: &'a [Kind],
     /// The folder of baseline files, if the user named one.
-    pub dir: Option<&'a Path>,
+    dir: Option<&'a Path>,
     /// Where to write the page.
-    pub out: &'a Path,
-    /// The command whose process prints what [`measure_here`] gives for this kind.
-    pub command: &'a dyn Fn(&CycleKind) -> Command,
+    out: &'a Path,
+    /// The command whose process measures the kind with this name.
+    command: &'a dyn Fn(&str) -> Command,
 }
 
 impl Run<'_> {
@@ -42,9 +59,9 @@ impl Run<'_> {
     ///
     /// A folder of baselines that lacks this platform's file gives no pass, or losing the file would
     /// silently turn the check of costs off. `record_command` is how the user can make one.
-    pub fn check(&self, kinds: &[&CycleKind], record_command: &str) -> Result<Outcome, FileError> {
+    fn check(&self, kinds: &[Kind], record_command: &str) -> Result<Outcome, FileError> {
         let store = Store::open(self.dir)?;
-        let (stored, path) = (store.complete()?, store.path().display());
+        let (stored, path) = (store.complete(self.kinds, record_command)?, store.path().display());
         let mut outcome = self.judge(kinds, stored)?;
         if stored.is_some() {
             outcome.baseline = Some(store.path().to_owned());
@@ -63,18 +80,19 @@ impl Run<'_> {
     }
 
     /// Checks these kinds for leaks, and reads no baseline.
-    pub fn check_leaks(&self, kinds: &[&CycleKind]) -> Result<Outcome, FileError> {
+    fn check_leaks(&self, kinds: &[Kind]) -> Result<Outcome, FileError> {
         let mut outcome = self.judge(kinds, None)?;
         outcome.note = "Only leaks were checked.".to_owned();
         Ok(self.publish(outcome))
     }
 
     /// Measures every kind and stores its costs, unless any leaks.
-    pub fn record(&self) -> Result<Outcome, FileError> {
+    fn record(&self) -> Result<Outcome, FileError> {
         let store = Store::open(self.dir)?;
-        let mut outcome = self.judge(&Vec::from_iter(CYCLES), None)?;
+        let mut outcome = self.judge(self.kinds, None)?;
         let figures = |one: &Judged| Some((one.name.to_owned(), one.series.as_ref()?.figures));
-        let stored = CYCLES.iter().zip(&outcome.cycles).filter(|(kind, _)| kind.has_stored_costs());
+        let stored =
+            self.kinds.iter().zip(&outcome.cycles).filter(|(kind, _)| kind.has_stored_costs);
         let figures = stored.filter_map(|(_, one)| figures(one)).collect();
         match (outcome.exit() == Exit::Passed).then(|| store.replace(figures)) {
             Some(Ok(())) => {
@@ -91,10 +109,11 @@ impl Run<'_> {
         self.out.join("baseline.html")
     }
 
-    fn judge(&self, kinds: &[&CycleKind], stored: Option<&Baseline>) -> Result<Outcome, FileError> {
+    fn judge(&self, kinds: &[Kind], stored: Option<&Baseline>) -> Result<Outcome, FileError> {
         report::ensure_replaceable(&self.page())?;
         let began = Instant::now();
-        let measured = child::measure_all(kinds.iter().map(|kind| (self.command)(kind)).collect());
+        let measured =
+            child::measure_all(kinds.iter().map(|kind| (self.command)(kind.name)).collect());
         let cycles =
             kinds.iter().zip(measured).map(|(kind, it)| Judged::new(kind.name, it, stored));
         Ok(Outcome::new(cycles.collect(), began.elapsed().as_secs_f64()))

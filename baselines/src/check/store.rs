@@ -1,6 +1,6 @@
 //! This platform's baseline file.
 
-use super::cycles::CYCLES;
+use super::Kind;
 use crate::gate::{Amount, Baseline, PerFigure};
 use joggle_engine::files::{self, FileError};
 use std::collections::BTreeMap;
@@ -41,21 +41,24 @@ impl Store {
         &self.path
     }
 
-    /// The baseline, if there is one, provided that it lists exactly the cycles in [`CYCLES`]. A file that was
+    /// The baseline, if there is one, provided that it lists exactly these kinds. A file that was
     /// cut off between two cycles is still good TOML, and must not check less.
-    pub fn complete(&self) -> Result<Option<&Baseline>, FileError> {
+    pub fn complete(
+        &self,
+        kinds: &[Kind],
+        record_command: &str,
+    ) -> Result<Option<&Baseline>, FileError> {
         let Some(stored) = &self.stored else { return Ok(None) };
-        let unknown =
-            stored.cycles.keys().find(|&name| CYCLES.iter().all(|kind| kind.name != name));
-        let missing = CYCLES
+        let unknown = stored.cycles.keys().find(|&name| kinds.iter().all(|kind| kind.name != name));
+        let missing = kinds
             .iter()
-            .find(|kind| kind.has_stored_costs() && !stored.cycles.contains_key(kind.name));
+            .find(|kind| kind.has_stored_costs && !stored.cycles.contains_key(kind.name));
         let cause = match (unknown, missing) {
             (Some(name), _) => format!("there is no cycle called {name:?}"),
             (_, Some(kind)) => format!("it has no figures for the cycle {:?}", kind.name),
             (None, None) => return Ok(Some(stored)),
         };
-        Err(FileError::new(&self.path, cause + "; `joggle baseline record` rewrites the file"))
+        Err(FileError::new(&self.path, format!("{cause}; `{record_command}` rewrites the file")))
     }
 
     /// Writes new figures under the old tolerances.

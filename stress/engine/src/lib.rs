@@ -10,6 +10,8 @@
 pub mod campaign;
 mod catalogue;
 mod chooser;
+#[cfg(feature = "cli")]
+pub mod cli;
 mod digest;
 mod exit;
 pub mod files;

@@ -3,8 +3,7 @@
 //! | Shared by the commands | Job |
 //! |---|---|
 //! | `campaign`, `values` | The options of a campaign, and how their values are read |
-//! | `console`, `progress` | Results on standard output; everything else on standard error |
-//! | `error`, `exits` | Why a command could not do its work, and its exit code if the lab breaks down |
+//! | `progress` | The progress bar. Other output, errors and exit codes are in `joggle_engine::cli`. |
 //! | `debugger` | Replays a record of the pool under gdb or lldb |
 //! | `scenarios` | Scenarios by name or path |
 //! | `origin` | The commit under test, and commands that start this program again |
@@ -12,10 +11,7 @@
 mod baseline;
 mod campaign;
 mod completions;
-mod console;
 mod debugger;
-mod error;
-mod exits;
 mod list;
 mod origin;
 mod progress;
@@ -27,10 +23,10 @@ mod test;
 mod values;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use error::Error;
-use joggle_baselines::alloc::Instrumented;
+use joggle_baselines::alloc::{self, Instrumented};
 use joggle_engine::Exit;
-use joggle_engine::campaign::{Mode, is_worker};
+use joggle_engine::campaign::{Mode, give_up, is_worker};
+use joggle_engine::cli::{Error, console, exits};
 use std::process::ExitCode;
 
 #[global_allocator]
@@ -78,7 +74,8 @@ fn main() -> ExitCode {
 
 /// Runs the command that the process's arguments name.
 fn run() -> Exit {
-    exits::on_out_of_memory();
+    // In a worker, a lack of memory would otherwise look like a crash or like an injected fault.
+    alloc::on_exhaustion(|| give_up("the lab ran out of memory"));
     if let Some(exit) = test::assist_cargo() {
         return exit;
     }

@@ -1,7 +1,7 @@
 //! Reads the values of options as people type them.
 
+pub use joggle_engine::cli::path;
 use std::num::{IntErrorKind, NonZeroUsize};
-use std::path::PathBuf;
 use std::time::Duration;
 
 const MOST_RUNS: u64 = 1_000_000_000_000_000;
@@ -37,15 +37,6 @@ pub fn duration(text: &str) -> Result<Duration, String> {
         Ok(Duration::ZERO) => Err("it must be longer than zero".to_owned()),
         Ok(time) => Ok(time),
         Err(error) => Err(format!("{error}; give a time such as 30s, 10m or 1h30m")),
-    }
-}
-
-/// A path that can be printed in JSON, and in a command without passing for an option.
-pub fn path(text: &str) -> Result<PathBuf, String> {
-    match text.chars().next() {
-        None => Err("the path is empty".to_owned()),
-        Some('-') => Ok(format!("./{text}").into()),
-        Some(_) => Ok(text.into()),
     }
 }
 

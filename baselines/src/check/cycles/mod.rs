@@ -9,11 +9,13 @@ mod retirement;
 mod soak;
 mod stage;
 
+use super::Kind;
 use crate::alloc::{self, Mode};
-pub(super) use item::WORKERS;
+use crate::gate::{Cycle, Work};
 use item::{Act, builder};
 use joggle_pool::failpoint::Site;
 use joggle_pool::{Builder, StartError};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// One kind of cycle.
 #[derive(Debug)]
@@ -21,7 +23,7 @@ pub struct CycleKind {
     /// Its name in a baseline file and on the command line.
     pub name: &'static str,
     /// Runs one cycle with this many jobs, and gives how many were admitted.
-    pub(super) run: fn(usize) -> usize,
+    run: fn(usize) -> usize,
 }
 
 /// Every kind of cycle.
@@ -51,16 +53,20 @@ pub const CYCLES: &[CycleKind] = &[
 const SOAK: &str = "stage-soak";
 
 impl CycleKind {
-    /// Whether a baseline file has its costs. The soak is held to its memory plan instead.
-    pub(super) fn has_stored_costs(&self) -> bool {
-        self.name != SOAK
+    /// The soak has no stored costs, and is held to its memory plan instead.
+    pub fn kind(&self) -> Kind {
+        Kind { name: self.name, has_stored_costs: self.name != SOAK }
     }
 
-    /// Starts whatever lives through all the cycles.
-    pub(super) fn prepare(&self) {
+    /// Takes over the process's failpoints, and starts whatever lives through all the cycles.
+    pub fn prepare(&self) -> impl Cycle {
+        static WAKE_WRITES: AtomicUsize = AtomicUsize::new(0);
+        fail::cfg_callback(Site::WakeWrite.name(), || _ = WAKE_WRITES.fetch_add(1, Relaxed))
+            .expect("a callback needs no parsing");
         if self.name == SOAK {
             soak::start();
         }
+        |jobs| Work { jobs: (self.run)(jobs), wake_writes: WAKE_WRITES.swap(0, Relaxed) }
     }
 }
 

@@ -1,9 +1,9 @@
 //! Results go to standard output and everything else to standard error, in colour on a terminal.
 
+use crate::Exit;
+use crate::report::{Plain, for_ci_log};
 use anstyle::{AnsiColor, Style};
 use clap::Args;
-use joggle_engine::Exit;
-use joggle_engine::report::{Plain, for_ci_log};
 use serde::Serialize;
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};

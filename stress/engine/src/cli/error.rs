@@ -1,8 +1,8 @@
 //! Why a command could not do its work.
 
 use super::console;
-use joggle_engine::Exit;
-use joggle_engine::files::FileError;
+use crate::Exit;
+use crate::files::FileError;
 use std::fmt::Display;
 
 /// A message, and the exit code that goes with it.

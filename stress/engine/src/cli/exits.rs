@@ -1,18 +1,11 @@
 //! Holds a command to its four exit codes even when the lab itself breaks down.
 
-use joggle_engine::Exit;
-use joggle_engine::campaign::give_up;
+use crate::Exit;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
-
-/// From now on, this process ends with no verdict if the system refuses it memory. In a worker, that
-/// would otherwise look like a crash of the pool, or like an injected fault.
-pub fn on_out_of_memory() {
-    joggle_baselines::alloc::on_exhaustion(|| give_up("the lab ran out of memory"));
-}
 
 /// Runs a command, in which a panic is no verdict.
 pub fn on_panic(command: impl FnOnce() -> Exit) -> Exit {
