@@ -29,6 +29,7 @@ mod fault;
 mod leaks;
 mod marked;
 mod plain;
+pub mod pool;
 mod runtime;
 
 pub use fault::{Calls, Script, fail, fallible_allocations, without_faults};

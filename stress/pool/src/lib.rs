@@ -11,7 +11,6 @@
 //! | `stage` | Subject: event loops with actors and futures |
 //! | `drills` | Subject: runs without faults, in which every answer is known beforehand |
 //! | `script`, `harness` | What the subjects' scripts and drivers share |
-//! | [`ledger`] | The check that each job runs once and each value is dropped once, for any pool |
 //! | [`hosts`] | What the pool runs on: a simulator, or real threads |
 //! | [`catalogue`](mod@catalogue) | The clauses, fault sites and probes that reports name |
 
@@ -21,7 +20,6 @@ mod drills;
 mod harness;
 pub mod hosts;
 mod lab;
-pub mod ledger;
 mod note;
 mod script;
 mod services;
@@ -30,6 +28,7 @@ mod workload;
 
 pub use catalogue::{CLAUSES, Clause, catalogue};
 pub use hosts::HostKind;
+use joggle_promises::ledger;
 pub use lab::Lab;
 pub use note::{Item, Note};
 pub use workload::Workload;

@@ -5,6 +5,7 @@
 mod error;
 mod fault;
 mod marker;
+pub mod pool;
 mod request;
 mod settings;
 mod syntax;

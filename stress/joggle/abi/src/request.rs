@@ -1,6 +1,7 @@
 //! The calls that a test makes on the runtime.
 
 use crate::Fault;
+use crate::pool::{Order, Report};
 use std::ffi::CStr;
 
 /// The name of the runtime's `extern "C" fn(&Request) -> u64`. The symbol is absent from a process
@@ -64,4 +65,6 @@ pub enum Request {
     AssertNoLeak(u64, Resource),
     /// Ends the innermost leak check.
     EndLeakCheck,
+    /// Reports on a pool's workload, and has the next order written to the place, if there is one.
+    Pool(Report, *mut Order),
 }

@@ -2,10 +2,7 @@
 
 use crate::check::{Checked, require};
 use crate::hosts::{LabHost, lock, rules};
-use crate::ledger::{Job, LedgerError};
-use crate::note::Item;
 use joggle_baselines::alloc::{self, Mode};
-use joggle_engine::Violation;
 use std::cell::RefCell;
 use std::marker::PhantomData;
 use std::sync::Mutex;
@@ -63,12 +60,4 @@ pub(crate) fn counted<R>(call: impl FnOnce() -> R) -> R {
 pub(crate) fn check_unlocked<H: LabHost>(code: &str) -> Checked {
     require!(!H::holds_lock(), "L13", "user-code-under-lock", "{code} runs under the pool's lock.");
     Ok(())
-}
-
-impl LedgerError {
-    /// The error as a violation of L11. `name` says what the trace calls a job.
-    #[cold]
-    pub(crate) fn violation(self, name: impl FnOnce(Job) -> Item) -> Box<Violation> {
-        Box::new(Violation::new("L11", self.cause(), self.message(name)))
-    }
 }

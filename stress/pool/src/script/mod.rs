@@ -2,12 +2,12 @@
 //! file format: add to them, and never rename one.
 
 mod shape;
-mod shrink;
 mod sizes;
 mod swarm;
 mod time;
 mod work;
 
+use joggle_promises::shrink;
 pub(crate) use shape::Shape;
 pub(crate) use shrink::{Nth, widths};
 pub(crate) use sizes::{

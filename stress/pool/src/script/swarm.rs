@@ -1,18 +1,15 @@
 //! The kinds of operation and the job behaviours that one run uses.
-//!
-//! Each run leaves some out, because one kind can hide the bugs of another: see Groce and others,
-//! "Swarm Testing" (ISSTA 2012).
 
 use super::time::Time;
 use super::work::{Callback, Moment, Pause, Target, Work};
 use joggle_engine::Stream;
+use joggle_promises::swarm::Kinds;
 use joggle_scenarios::{Behaviour, Scenario};
 
 /// Draws the operations of one run.
 pub(crate) struct Swarm<'a, Kind> {
     pub(crate) stream: &'a mut Stream,
-    /// The kinds that this run uses, each with the sum of the weights up to its own.
-    kinds: Vec<(Kind, usize)>,
+    kinds: Kinds<Kind>,
     /// The percentage of each behaviour in this run.
     behaviours: [u8; Behaviour::ALL.len()],
     /// Whether this run draws half of its times from the whole range.
@@ -27,16 +24,7 @@ impl<'a, Kind: Copy + PartialEq> Swarm<'a, Kind> {
         scenario: &Scenario,
         stream: &'a mut Stream,
     ) -> Self {
-        let mut kinds = Vec::with_capacity(weights.size_hint().1.unwrap_or(0));
-        let mut total = 0;
-        while total == 0 {
-            for (kind, weight) in weights.clone().filter(|entry| entry.1 > 0) {
-                if is_essential(kind) || !stream.one_in(3) {
-                    total += usize::from(weight);
-                    kinds.push((kind, total));
-                }
-            }
-        }
+        let kinds = Kinds::new(weights, is_essential, stream);
         let mut behaviours = [0; Behaviour::ALL.len()];
         for (&behaviour, &chance) in &scenario.work {
             let chance = u8::from(chance);
@@ -49,12 +37,11 @@ impl<'a, Kind: Copy + PartialEq> Swarm<'a, Kind> {
     }
 
     pub(crate) fn uses(&self, kind: Kind) -> bool {
-        self.kinds.iter().any(|used| used.0 == kind)
+        self.kinds.uses(kind)
     }
 
     pub(crate) fn kind(&mut self) -> Kind {
-        let point = self.stream.below(self.kinds.last().map_or(0, |last| last.1));
-        self.kinds[self.kinds.partition_point(|&(_, sum)| sum <= point)].0
+        self.kinds.draw(self.stream)
     }
 
     pub(crate) fn work(&mut self) -> Work {

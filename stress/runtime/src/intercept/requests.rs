@@ -1,7 +1,7 @@
 //! The calls that a test makes on Joggle itself, through the `joggle` crate.
 
 use crate::machine::{gate, heap};
-use crate::model::{io, leaks};
+use crate::model::{io, leaks, pool};
 use crate::run::{End, end, faults};
 use joggle_abi::Request;
 
@@ -29,6 +29,8 @@ fn answer(request: Request) -> u64 {
             leaks::assert_none(check, resource, io::open_descriptors)
         }
         Request::EndLeakCheck => leaks::end_check(),
+        // SAFETY: the caller gives a place for the order.
+        Request::Pool(report, order) => unsafe { order.write(pool::exchange(report)) },
     }
     0
 }

@@ -15,6 +15,7 @@ pub(crate) mod locals;
 pub(crate) mod origins;
 pub(crate) mod output;
 pub(crate) mod panics;
+pub(crate) mod pool;
 pub(crate) mod races;
 mod signals;
 pub(crate) mod system_calls;
@@ -36,6 +37,7 @@ pub(crate) fn begin(test: &Rc<Test>, brief: &Brief) {
     origins::begin();
     output::begin();
     panics::begin(brief);
+    pool::begin(test, brief);
     races::begin(test, brief);
     signals::begin();
     threads::begin();

@@ -125,6 +125,8 @@ pub(crate) fn spawn(request: Request, stored: impl FnOnce(usize)) -> Answer {
         return Ok(0);
     }
     if faults::fires(Fault::Spawn) {
+        // Without instrumentation, a loop that retries has no other scheduling point.
+        schedule::compute(1);
         return Err(Errno(libc::EAGAIN));
     }
     let (thread, fiber) = launch(request, threads::own_fiber())?;

@@ -3,6 +3,7 @@
 use crate::global::{Global, Word};
 use crate::machine::fiber::{self, Holder};
 use joggle_abi::Fault;
+use joggle_engine::Violation;
 use joggle_engine::memory::Race;
 
 /// Why a run ended. Where it speaks of a thread, that is the current one.
@@ -29,6 +30,8 @@ pub(crate) enum End {
         cause: &'static str,
         message: String,
     },
+    /// A pool has broken a promise.
+    Broke(Violation),
     /// The thread has done this, which is not modelled.
     Unsupported(String),
     TooManySteps,

@@ -66,6 +66,7 @@ struct Faults {
     fallible_allocations: u32,
     exempt: Vec<ThreadId>,
     planned_steps: Vec<u64>,
+    injected: [u64; Fault::ALL.len()],
 }
 
 static FAULTS: Global<Faults> = Global::unset();
@@ -96,6 +97,7 @@ pub(super) fn begin(test: &Test, stream: &mut Stream) -> impl Fn(SiteId) -> Rate
         fallible_allocations: 0,
         exempt: Vec::new(),
         planned_steps: Vec::new(),
+        injected: Default::default(),
     });
     change(|_| ());
     // Spurious wakes hide lost ones, so only some runs have them.
@@ -141,6 +143,11 @@ pub(crate) fn end_script(script: usize) {
 
 pub(crate) fn script_fired(script: usize) -> u64 {
     FAULTS.with(|faults| faults.scripts[script].fired)
+}
+
+/// How often this fault has struck in the run, by a script or by the plan.
+pub(crate) fn injected(fault: Fault) -> u64 {
+    FAULTS.with(|faults| faults.injected[fault as usize])
 }
 
 /// The fault that a live script has injected most often, and how often.
@@ -200,6 +207,7 @@ fn decide(fault: Fault) -> bool {
     });
     let fires = scripted.is_some_and(|scripted| scripted || is_planned(fault as usize));
     if fires {
+        FAULTS.with(|faults| faults.injected[fault as usize] += 1);
         journal::note(Mark::Fault(fault.name()));
         fairness::charge(me, cost::FAULT);
         fairness::note_change();

@@ -34,6 +34,7 @@ pub(crate) use op::{Object, Op, ThreadId};
 use joggle_abi::Settings;
 use joggle_engine::{Budget, Catalogue, Detail, Faults, Guide, Plan, Profile, Purpose};
 use joggle_engine::{Schedule, Scheduler, Seed, Stream};
+use joggle_promises::{PoolProfile, Script};
 use serde::{Deserialize, Serialize};
 use std::ops::Range;
 use std::rc::Rc;
@@ -59,6 +60,8 @@ pub(crate) struct Baseline {
     pub(crate) panics: Vec<String>,
     /// Which places in its code touched shared objects. No other run makes one.
     pub(crate) profile: Option<Arc<Profile>>,
+    /// What it showed of its pool, if it is a test of `joggle::pool`.
+    pub(crate) pool: Option<PoolProfile>,
 }
 
 /// What to look at in a run whose course is known from an earlier one. All but the log need
@@ -82,6 +85,8 @@ pub(crate) struct Inspection {
 pub(crate) struct Brief {
     /// Decides what the test gets from `getrandom` and the clock, and the run's style.
     pub(crate) entropy: Seed,
+    /// What a test of `joggle::pool` does, unless it is the tour of every method.
+    pub(crate) script: Option<Rc<Script>>,
     pub(crate) plan: Plan,
     pub(crate) detail: Detail,
     /// `None` for the plain run itself.
@@ -101,6 +106,7 @@ impl Brief {
         let (schedule, faults) = (Schedule::Scripted(Vec::new()), Faults::Scripted(Vec::new()));
         Self {
             entropy: PLAIN_ENTROPY,
+            script: None,
             plan: Plan { schedule, faults },
             detail: Detail::Plan,
             baseline: None,

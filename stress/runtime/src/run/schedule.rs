@@ -28,7 +28,7 @@ const FOR_EVER: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 /// The most that one round moves the clock.
 const LONGEST_ROUND: Duration = Duration::from_secs(24 * 3600);
 /// How long [`settle`] waits for threads that keep running.
-const SETTLING: Duration = Duration::from_micros(200);
+pub(crate) const SETTLING: Duration = Duration::from_micros(200);
 
 /// The threads that wait for the next round.
 static PREEMPTED: Global<Vec<ThreadId>> = Global::new(Vec::new());

@@ -60,7 +60,7 @@ pub(super) fn next_of(counts: impl Fn(ThreadId) -> bool) -> Option<Duration> {
     TIMERS.with(|timers| timers.pending.iter().rfind(|it| counts(it.thread)).map(|it| it.due))
 }
 
-pub(super) fn next() -> Option<Duration> {
+pub(crate) fn next() -> Option<Duration> {
     next_of(|_| true)
 }
 

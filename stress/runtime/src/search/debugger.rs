@@ -44,6 +44,7 @@ pub(super) fn replay(setup: &Setup, record: &Record, program: Program) -> Result
     });
     let (outcome, _) = started.run(&Brief {
         entropy: workload.entropy,
+        script: workload.script()?,
         plan: with_strategy(&record.plan),
         detail: Detail::Trace,
         baseline: Some(Rc::new(baseline)),

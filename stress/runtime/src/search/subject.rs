@@ -11,6 +11,7 @@ use super::verdict::Outcome;
 use crate::explain::WINDOW;
 use crate::run::{self, Baseline, Brief, Inspection, PLAIN_ENTROPY, limits};
 use joggle_engine::{Catalogue, Detail, Effort, Plan, Run, Seed, Subject, Verdict};
+use joggle_promises::Script;
 use serde::{Deserialize, Serialize};
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
@@ -30,6 +31,17 @@ pub(super) struct Workload {
     /// For the command, which gives them to a replay. Older records have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     settings: Option<Rc<str>>,
+    /// What a test of `joggle::pool` does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    script: Option<Rc<Script>>,
+}
+
+impl Workload {
+    /// The script, unless it is past the limits.
+    pub(super) fn script(&self) -> Result<Option<Rc<Script>>, String> {
+        self.script.iter().try_for_each(|script| script.validate())?;
+        Ok(self.script.clone())
+    }
 }
 
 struct Plain {
@@ -89,12 +101,22 @@ impl Searched {
     fn brief(&self, workload: &Workload, plan: &Plan, detail: Detail) -> Brief {
         Brief {
             entropy: workload.entropy,
+            script: workload.script.clone(),
             plan: with_strategy(plan),
             detail,
             baseline: Some(Rc::clone(&self.plain().baseline)),
             deadline: self.deadline,
             ..Brief::plain()
         }
+    }
+
+    /// A pool's workload, as lines that read like a test.
+    fn notes_on_script(&self, brief: &Brief) -> Vec<String> {
+        let (Some(script), Some(profile)) = (&brief.script, self.plain().baseline.pool) else {
+            return Vec::new();
+        };
+        let lines = script.lines(&profile).into_iter().map(|line| format!("    {line}"));
+        ["The workload:".to_owned()].into_iter().chain(lines).collect()
     }
 
     /// A backtrace for each step is dear, so `outcome`, of a first run, says where to look.
@@ -113,8 +135,9 @@ impl Searched {
             watch: outcome.watch,
             ..Inspection::default()
         };
+        let notes = [self.notes_on_script(&brief), diagnosis.notes].concat();
         let mut traced = self.execute(&Brief { detail: Detail::Trace, inspection, ..brief }).run;
-        traced.trace.iter_mut().for_each(|trace| trace.notes.extend(diagnosis.notes.clone()));
+        traced.trace.iter_mut().for_each(|trace| trace.notes.extend(notes.clone()));
         if outcome.panic_step.is_none() {
             return traced;
         }
@@ -132,11 +155,24 @@ impl Subject for Searched {
 
     fn generate(&self, seed: Seed) -> Workload {
         // If the plain run may be reported in this one's place, the record must repeat it.
-        let Outcome { run, had_choice, .. } = &self.plain().outcome;
+        let Outcome { run, had_choice, baseline, .. } = &self.plain().outcome;
         let entropy =
             if run.verdict == Verdict::Passed && *had_choice { seed } else { PLAIN_ENTROPY };
         let (origin, settings) = (Rc::clone(&self.origin), Some(Rc::clone(&self.settings)));
-        Workload { origin, entropy, settings }
+        let script = baseline.pool.map(|profile| match run.verdict {
+            Verdict::Passed => Script::generate(&profile, seed),
+            _ => Script::tour(),
+        });
+        Workload { origin, entropy, settings, script: script.map(Rc::new) }
+    }
+
+    fn validate(&self, workload: &Workload) -> Result<(), String> {
+        workload.script().map(drop)
+    }
+
+    fn simpler(&self, workload: &Workload, nth: usize) -> Option<Workload> {
+        let script = workload.script.as_ref()?.simpler(nth)?;
+        Some(Workload { script: Some(Rc::new(script)), ..workload.clone() })
     }
 
     fn scenario(&self, _: Seed) -> String {
@@ -157,7 +193,9 @@ impl Subject for Searched {
         }
         // The plain run is reported in place of the first that passes if it failed, so that its
         // failure is not lost, and in place of a first run for which there was no time.
-        let has_failed = plain.run.violation().is_some() && workload.entropy == PLAIN_ENTROPY;
+        let has_failed = plain.run.violation().is_some()
+            && workload.entropy == PLAIN_ENTROPY
+            && workload.script.as_ref().is_none_or(|script| **script == Script::tour());
         let gives_way = match outcome.run.verdict {
             Verdict::Passed => has_failed && self.stand_in.as_ref().is_none_or(|it| it == plan),
             Verdict::OutOfTime => !self.has_judged_a_run,
@@ -187,6 +225,7 @@ impl Subject for Searched {
 
     fn effort(&self) -> Effort {
         let time = Some(SHRINK_TIME);
-        Effort { tries: 300, runs: 2_000, steps: u64::MAX, steps_per_choice: 50, time }
+        let runs = if self.plain().baseline.pool.is_some() { 20_000 } else { 2_000 };
+        Effort { tries: 300, runs, steps: u64::MAX, steps_per_choice: 50, time }
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::explain;
 use crate::model::panics::{self, Panic};
-use crate::model::{io, output, threads::is_joined};
+use crate::model::{io, output, pool, threads::is_joined};
 use crate::run::end::Evidence;
 use crate::run::journal::{self, Entry};
 use crate::run::memory::Watch;
@@ -91,8 +91,9 @@ pub(super) fn judge(test: &Test, brief: &Brief, end: &End) -> Outcome {
     let told = (brief.detail == Detail::Trace).then(|| explain::tell(end, &brief.inspection));
     let mut scheduler = choices::finish().expect("a run is judged once");
     let profile = scheduler.take_profile().map(Into::into);
+    let pool = pool::profile();
     let mut outcome = Outcome {
-        baseline: Baseline { cost, points: schedule::points(), panics: places, profile },
+        baseline: Baseline { cost, points: schedule::points(), panics: places, profile, pool },
         had_choice: choices::had_choice(),
         panic_step: culprit.map(|culprit| first_cause(&panics, culprit, brief).step),
         fault_steps: faults::planned_steps(),
@@ -134,7 +135,7 @@ fn circumstances<'a>(other_panics: impl Iterator<Item = &'a Panic>) -> String {
 /// Whether this is a panic that the test neither means nor is told of. It is told of one that its
 /// own code catches on its own thread, and of one that ends a thread which is then joined.
 fn is_unnoticed(panic: &Panic) -> bool {
-    !panic.is_intended && {
+    !panic.is_intended && !pool::excuses_panic(panic.thread, panic.step) && {
         let catcher = panic.caught_at.as_ref().and_then(|stack| stack.outside_std().next());
         match (catcher, panic.thread == ThreadId::TEST) {
             (None, is_test) => !is_test && !is_joined(panic.thread),
@@ -203,6 +204,7 @@ fn verdict(test: &Test, brief: &Brief, end: &End, culprit: Option<&Panic>) -> Ve
             broke("race", cause, format!("Thread {} {what}{}.", thread(), traced_place()))
         }
         (End::Leak { cause, message }, _) => broke("leak", cause, message.clone()),
+        (End::Broke(violation), _) => Verdict::Broke(violation.clone()),
         (End::Unsupported(what), _) => Verdict::Unsupported {
             what: what.clone(),
             message: format!("{what} is not modelled. Thread {} asked for it{}", thread(), place()),

@@ -39,7 +39,7 @@ impl Model {
 
     pub(crate) fn begin(&mut self, thread: TaskId, now: Instant, job: Job) -> Checked {
         let (name, entry) = (self.name(job), self[job]);
-        self.ledger.begin_run(job).map_err(|error| error.violation(|_| name))?;
+        self.ledger.begin_run(job).map_err(|error| error.violation("L11", |_| name))?;
         // It was claimed after it was submitted, and after this thread's last call ended.
         let submitted = (entry.queued[0], entry.asked_at);
         let (stamp, time) = self.moved_on(thread).map_or(submitted, |ended| ended.max(submitted));

@@ -48,7 +48,7 @@ impl Model {
                 "The pool destroyed the output of {name} while its waiter still wanted it."
             ),
         }
-        self.ledger.begin_drop(job, part).map_err(|error| error.violation(|_| name))
+        self.ledger.begin_drop(job, part).map_err(|error| error.violation("L11", |_| name))
     }
 
     pub(crate) fn end_drop(&mut self, thread: TaskId, now: Instant, job: Job, part: Part) {
@@ -68,6 +68,6 @@ impl Model {
             "unknown-identity",
             "The service named a job by an identity that it never gave out."
         );
-        self.ledger.check_empty().map_err(|error| error.violation(|job| self.name(job)))
+        self.ledger.check_empty().map_err(|error| error.violation("L11", |job| self.name(job)))
     }
 }

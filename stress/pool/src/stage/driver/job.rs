@@ -136,7 +136,7 @@ impl<H: LabHost> JobObserver for Fixture<H> {
     fn begin_drop(&self, Label { job, part, holder, .. }: Label) -> bool {
         self.check(|model| {
             let name = model.name(job);
-            model.ledger.begin_drop(job, part).map_err(|error| error.violation(|_| name))?;
+            model.ledger.begin_drop(job, part).map_err(|error| error.violation("L11", |_| name))?;
             let is_discarded = holder == Holder::Pool && matches!(part, Part::Input | Part::Output);
             if is_discarded { model.discarding(job, part) } else { Ok(true) }
         })

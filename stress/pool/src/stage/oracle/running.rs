@@ -17,7 +17,7 @@ impl Model {
         require!(self.thread != Some(thread), "S6", "run-on-stage", "{name} runs on the stage.");
         let is_given_back = matches!(entry.interest, Interest::Settled | Interest::Held);
         require!(!is_given_back, "L11", "run-twice", "{name} runs, though the loop has it.");
-        self.ledger.begin_run(job).map_err(|error| error.violation(|_| name))?;
+        self.ledger.begin_run(job).map_err(|error| error.violation("L11", |_| name))?;
         self.entries[job.0].progress = Progress::Running(self.begun);
         self.begun += 1;
         Ok(())
@@ -93,6 +93,6 @@ impl Model {
 
     /// The last check of a run, when the stage and the service are gone.
     pub(crate) fn check_nothing_remains(&self) -> Checked {
-        self.ledger.check_empty().map_err(|error| error.violation(|job| self.name(job)))
+        self.ledger.check_empty().map_err(|error| error.violation("L11", |job| self.name(job)))
     }
 }

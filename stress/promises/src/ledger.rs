@@ -1,7 +1,6 @@
 //! Checks that each job runs at most once, and that each of its values is dropped exactly once.
-//!
-//! Every thread pool owes its users this much, so the module uses nothing but `std`.
 
+use joggle_engine::Violation;
 use std::fmt;
 
 /// A job, numbered from 0 in the order in which it was added to a [`Ledger`].
@@ -31,22 +30,25 @@ pub enum LedgerError {
 }
 
 impl LedgerError {
-    /// The name of the check that failed, as a finding shows it.
-    pub fn cause(self) -> &'static str {
-        match self {
-            Self::RunTwice(_) => "run-twice",
-            Self::DroppedTwice(_) => "destroyed-twice",
-            Self::Leaked(_) => "value-leaked",
-        }
-    }
-
-    /// One sentence, in which `name` says what to call the job.
-    pub fn message<N: fmt::Display>(self, name: impl FnOnce(Job) -> N) -> String {
-        match self {
-            Self::RunTwice(job) => format!("{} runs, but has run or been dropped.", name(job)),
-            Self::DroppedTwice(job) => format!("A value of {} was destroyed twice.", name(job)),
-            Self::Leaked(job) => format!("A value of {} was never destroyed.", name(job)),
-        }
+    /// The error as a violation of `clause`. `name` says what to call the job.
+    #[cold]
+    pub fn violation<N: fmt::Display>(
+        self,
+        clause: &str,
+        name: impl FnOnce(Job) -> N,
+    ) -> Box<Violation> {
+        let (cause, message) = match self {
+            Self::RunTwice(job) => {
+                ("run-twice", format!("{} runs, but has run or been dropped.", name(job)))
+            }
+            Self::DroppedTwice(job) => {
+                ("destroyed-twice", format!("A value of {} was destroyed twice.", name(job)))
+            }
+            Self::Leaked(job) => {
+                ("value-leaked", format!("A value of {} was never destroyed.", name(job)))
+            }
+        };
+        Box::new(Violation::new(clause, cause, message))
     }
 }
 
@@ -60,6 +62,7 @@ struct Record {
 }
 
 impl Part {
+    #[inline]
     fn index(self) -> usize {
         match self {
             Self::Input => 0,
@@ -75,18 +78,21 @@ pub struct Ledger(Vec<Record>);
 
 impl Ledger {
     /// Adds a job that has no values yet.
+    #[inline]
     pub fn add_job(&mut self) -> Job {
         self.0.push(Record::default());
         Job(self.0.len() - 1)
     }
 
     /// Records that a value has been made.
+    #[inline]
     pub fn made(&mut self, job: Job, part: Part) {
         self.0[job.0].intact[part.index()] += 1;
         self.0[job.0].alive[part.index()] += 1;
     }
 
     /// Records that a job begins to run.
+    #[inline]
     pub fn begin_run(&mut self, job: Job) -> Result<(), LedgerError> {
         let has_run = std::mem::replace(&mut self.0[job.0].has_run, true);
         let may_run = !has_run && self.is_intact(job, Part::Input);
@@ -94,6 +100,7 @@ impl Ledger {
     }
 
     /// Records that a value's destructor begins.
+    #[inline]
     pub fn begin_drop(&mut self, job: Job, part: Part) -> Result<(), LedgerError> {
         let intact = &mut self.0[job.0].intact[part.index()];
         *intact = intact.checked_sub(1).ok_or(LedgerError::DroppedTwice(job))?;
@@ -101,16 +108,19 @@ impl Ledger {
     }
 
     /// Records that the destructor of the last [`begin_drop`](Self::begin_drop) has ended.
+    #[inline]
     pub fn end_drop(&mut self, job: Job, part: Part) {
         self.0[job.0].alive[part.index()] -= 1;
     }
 
     /// Whether the value exists and its destructor has not begun.
+    #[inline]
     pub fn is_intact(&self, job: Job, part: Part) -> bool {
         self.0[job.0].intact[part.index()] > 0
     }
 
     /// Whether the value exists and its destructor has not ended.
+    #[inline]
     pub fn is_alive(&self, job: Job, part: Part) -> bool {
         self.0[job.0].alive[part.index()] > 0
     }

@@ -5,18 +5,19 @@
 //! `true` for it, so the offers can be chained with `||`.
 
 /// How many more edits to skip.
-pub(crate) struct Nth(pub(crate) usize);
+#[derive(Debug)]
+pub struct Nth(pub usize);
 
 impl Nth {
     /// Offers `count` edits. Gives the position of the chosen one if it is among them.
-    pub(crate) fn among(&mut self, count: usize) -> Option<usize> {
+    pub fn among(&mut self, count: usize) -> Option<usize> {
         let found = (self.0 < count).then_some(self.0);
         self.0 = self.0.wrapping_sub(count);
         found
     }
 
     /// Offers to set `value` to `simpler`, unless it is that already.
-    pub(crate) fn set<T: PartialEq>(&mut self, value: &mut T, simpler: T) -> bool {
+    pub fn set<T: PartialEq>(&mut self, value: &mut T, simpler: T) -> bool {
         let is_chosen = *value != simpler && self.among(1).is_some();
         if is_chosen {
             *value = simpler;
@@ -25,26 +26,26 @@ impl Nth {
     }
 
     /// Offers to set `count` to `least`, and then to take a half, a quarter and so on from it.
-    pub(crate) fn lower(&mut self, count: &mut usize, least: usize) -> bool {
+    pub fn lower(&mut self, count: &mut usize, least: usize) -> bool {
         let (now, excess) = (*count, count.saturating_sub(least));
         let cuts = std::iter::successors(Some(excess), |cut| Some(cut / 2));
         cuts.take_while(|&cut| cut > 0).any(|cut| self.set(count, now - cut))
     }
 
     /// Offers to remove each chunk of `width` items from `list`, last chunk first.
-    pub(crate) fn remove<T>(&mut self, list: &mut Vec<T>, width: usize) -> bool {
+    pub fn remove<T>(&mut self, list: &mut Vec<T>, width: usize) -> bool {
         let count = if width <= list.len() { list.len().div_ceil(width) } else { 0 };
         let chosen = self.among(count).map(|nth| (count - 1 - nth) * width);
         chosen.map(|start| list.drain(start..list.len().min(start + width))).is_some()
     }
 
     /// Offers to remove chunks of every width from `list`.
-    pub(crate) fn shorten<T>(&mut self, list: &mut Vec<T>) -> bool {
+    pub fn shorten<T>(&mut self, list: &mut Vec<T>) -> bool {
         widths(list.len()).any(|width| self.remove(list, width))
     }
 }
 
 /// The powers of two up to `length`, largest first: the widths of the chunks worth removing.
-pub(crate) fn widths(length: usize) -> impl Iterator<Item = usize> {
+pub fn widths(length: usize) -> impl Iterator<Item = usize> {
     (0..=length.max(1).ilog2()).rev().map(|bits| 1 << bits)
 }
