@@ -136,8 +136,8 @@ impl<H: Host> WakeReader<H> {
         Self { channel, spinner: Spinner::new(spin.min(LONGEST_SPIN)) }
     }
 
-    /// Empties the pipe. Every change from here on makes the descriptor readable again. It is fine
-    /// to ignore the [`Turn`].
+    /// Empties the pipe. A change that the caller does not see when it next asks makes the
+    /// descriptor readable again. It is fine to ignore the [`Turn`].
     pub fn drain(&mut self) -> Turn<'_, H> {
         self.channel.reset(ARMED);
         Turn(self)

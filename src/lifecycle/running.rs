@@ -102,7 +102,8 @@ pub struct JobContext<'a> {
 
 impl JobContext<'_> {
     /// Whether the job was cancelled, its deadline has passed or the pool has shut down. Takes no
-    /// lock. A long operation should ask now and then, and return early.
+    /// lock. A long operation should ask now and then, and return early. Once it sees a
+    /// cancellation, it also sees all that the cancelling thread wrote before.
     pub fn is_cancelled(&self) -> bool {
         self.tokens.is_cancelled(self.claim)
     }

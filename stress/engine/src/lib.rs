@@ -5,13 +5,14 @@
 //! | A seed becomes choices | [`Seed`], [`Stream`], [`Plan`] |
 //! | One run | [`Scheduler`] with its strategies and [`Injector`]; [`sim`] runs tasks as coroutines |
 //! | Many runs, in worker processes | [`campaign`] |
-//! | A failure becomes a finding | [`shrink`], [`Record`], [`replay`], [`report`] |
+//! | A failure becomes a finding | [`shrink`], [`diagnosis`], [`Record`], [`replay`], [`report`] |
 
 pub mod campaign;
 mod catalogue;
 mod chooser;
 #[cfg(feature = "cli")]
 pub mod cli;
+pub mod diagnosis;
 mod digest;
 mod exit;
 pub mod files;

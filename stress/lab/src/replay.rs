@@ -85,7 +85,8 @@ impl Options {
             (joggle_pool_lab::SUBJECT, None) => {
                 // With no exact steps, it may be a failure that only real threads have.
                 let host = if record.digest.is_some() { HostKind::Sim } else { HostKind::Native };
-                let setup = Setup { host, scenarios: joggle_scenarios::defaults() };
+                let setup =
+                    Setup { host, scenarios: joggle_scenarios::defaults(), memory_checks: true };
                 stress::launcher(&setup, self.watchdog, Default::default())
             }
             (joggle_pool_lab::SUBJECT, Some(program)) => {

@@ -46,6 +46,10 @@ pub struct Options {
     #[arg(long, default_value = "sim", value_parser = hosts(), ignore_case = true)]
     host: HostKind,
 
+    /// Turn off stale reads of atomics in the simulator, for speed
+    #[arg(long)]
+    no_memory_checks: bool,
+
     #[command(flatten)]
     campaign: CampaignOptions,
 }
@@ -76,7 +80,7 @@ impl Options {
         };
         let session = self.campaign.begin(USUAL_LIMIT)?;
         let replays = mode == Mode::Stress && titles.is_empty() && session.shard.index() == 1;
-        let setup = Setup { host: self.host, scenarios };
+        let setup = Setup { host: self.host, scenarios, memory_checks: !self.no_memory_checks };
         let launcher = launcher(&setup, self.campaign.watchdog, Arc::clone(&session.interrupted))?;
         let commands = |finding: &Finding| self.commands(mode, finding);
         let summary = Campaign {
@@ -105,6 +109,7 @@ impl Options {
         if !matches!(self.host, HostKind::Sim) {
             words.extend(["--host", &host]);
         }
+        words.extend(self.no_memory_checks.then_some("--no-memory-checks"));
         words.extend(timeout.iter().map(String::as_str));
         // The seed of a recorded failure belongs to another commit's generator.
         replay.chain(finding.run.map(|_| origin::command(words))).collect()

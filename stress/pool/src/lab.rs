@@ -3,7 +3,7 @@
 use crate::catalogue::{Extent, Rates, sites};
 use crate::hosts::{Conditions, HostKind, LabHost, Native, PROCESS_ID, Sim, lock};
 use crate::workload::{Script, Workload};
-use crate::{drills, services, stage};
+use crate::{diagnosis, drills, services, stage};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{
     Catalogue, Detail, Plan, Purpose, Run, Seed, Stream, Subject, Verdict, Violation,
@@ -31,13 +31,20 @@ pub struct Lab {
     catalogue: Catalogue,
     failures: u64,
     host: HostKind,
+    memory_checks: bool,
 }
 
 impl Lab {
     /// Takes over the process's failpoints and panic hook. Generating a workload needs a scenario.
     pub fn new(host: HostKind, scenarios: Vec<Scenario>) -> Self {
         catch_real_panics();
-        Self { scenarios, catalogue: crate::catalogue::catalogue(), failures: 0, host }
+        let catalogue = crate::catalogue::catalogue();
+        Self { scenarios, catalogue, failures: 0, host, memory_checks: true }
+    }
+
+    /// Says whether a simulated load may read a stale value, as it may by default.
+    pub fn with_memory_checks(self, memory_checks: bool) -> Self {
+        Self { memory_checks, ..self }
     }
 
     fn draw(&self, seed: Seed) -> (&Scenario, Stream) {
@@ -58,7 +65,7 @@ impl Lab {
             detail,
             catalogue: &self.catalogue,
             budget: workload.budget(),
-            rates: Rates::new(&workload.faults),
+            rates: Rates::new(&workload.faults).with_stale_reads(self.memory_checks),
             pipe_capacity: workload.pipe_capacity,
             swallow_wake: workload.swallow_wake,
             uptime: workload.uptime,
@@ -157,6 +164,10 @@ impl Subject for Lab {
     #[inline]
     fn simulate(&mut self, workload: &Workload, plan: &Plan, detail: Detail) -> Run {
         self.run_on::<Sim>(workload, plan, detail)
+    }
+
+    fn diagnose(&mut self, workload: &Workload, plan: &Plan) -> Vec<String> {
+        diagnosis::notes(plan, |plan, detail| self.simulate(workload, plan, detail))
     }
 
     fn is_spent(&self) -> bool {

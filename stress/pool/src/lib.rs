@@ -12,10 +12,12 @@
 //! | `drills` | Subject: runs without faults, in which every answer is known beforehand |
 //! | `script`, `harness` | What the subjects' scripts and drivers share |
 //! | [`hosts`] | What the pool runs on: a simulator, or real threads |
+//! | `diagnosis` | What decides a failure, found by running it again |
 //! | [`catalogue`](mod@catalogue) | The clauses, fault sites and probes that reports name |
 
 pub mod catalogue;
 mod check;
+mod diagnosis;
 mod drills;
 mod harness;
 pub mod hosts;
@@ -48,10 +50,14 @@ pub struct Setup {
     pub host: HostKind,
     /// What to draw workloads from. A worker that only replays needs none.
     pub scenarios: Vec<Scenario>,
+    /// Whether a simulated load may read a stale value.
+    pub memory_checks: bool,
 }
 
 /// The main function of a worker process, whose global allocator must be the instrumented one.
 #[inline] // So that the hosts are compiled only into a program that serves.
 pub fn serve() -> io::Result<()> {
-    campaign::serve(|setup: Setup| Lab::new(setup.host, setup.scenarios))
+    campaign::serve(|setup: Setup| {
+        Lab::new(setup.host, setup.scenarios).with_memory_checks(setup.memory_checks)
+    })
 }

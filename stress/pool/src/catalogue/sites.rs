@@ -102,7 +102,12 @@ impl Fault {
 
 const COUNT: usize = Site::ALL.len() + LabSite::ALL.len();
 
-/// The kind of each site, by [`SiteId`].
+/// The last site: an atomic load that may miss a store. It belongs to the memory model, so no
+/// scenario sets its rate.
+pub const STALE_READ: SiteId = SiteId(COUNT);
+const STALE_READ_RATE: Rate = Rate(48);
+
+/// The kind of each other site, by [`SiteId`].
 const KINDS: [FaultKind; COUNT] = {
     let (mut kinds, mut at) = ([FaultKind::Stall; COUNT], 0);
     while at < COUNT {
@@ -121,27 +126,36 @@ pub(crate) fn all() -> Vec<SiteInfo> {
         name: name.to_owned(),
         kind: kind.name().to_owned(),
     };
-    names.zip(KINDS).map(info).collect()
+    let stale_read = SiteInfo { name: "stale_read".to_owned(), kind: "stale_read".to_owned() };
+    names.zip(KINDS).map(info).chain([stale_read]).collect()
 }
 
 /// How often each kind of fault is injected in one run.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Rates([Rate; FaultKind::ALL.len()]);
+pub struct Rates {
+    by_kind: [Rate; FaultKind::ALL.len()],
+    stale_read: Rate,
+}
 
 impl Rates {
     pub(crate) fn new(chances: &[(FaultKind, Percent)]) -> Self {
         let mut rates = Self::default();
         for &(kind, chance) in chances {
             let rate = (usize::from(u8::from(chance)) * 255).div_ceil(100);
-            rates.0[kind as usize] = Rate(rate as u8);
+            rates.by_kind[kind as usize] = Rate(rate as u8);
         }
         rates
+    }
+
+    /// The same, with the memory model on or off.
+    pub(crate) fn with_stale_reads(self, is_on: bool) -> Self {
+        Self { stale_read: if is_on { STALE_READ_RATE } else { Rate(0) }, ..self }
     }
 
     /// The rate of one site.
     #[inline]
     pub fn of(&self, site: SiteId) -> Rate {
-        self.0[KINDS[site.0] as usize]
+        KINDS.get(site.0).map_or(self.stale_read, |&kind| self.by_kind[kind as usize])
     }
 }
 

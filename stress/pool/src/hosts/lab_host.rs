@@ -49,6 +49,15 @@ pub struct HostResources {
     pub refusals: usize,
 }
 
+/// How many loads have missed a store so far in a run.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct StaleReads {
+    /// Those of the calling thread.
+    pub own: usize,
+    /// Those of all threads.
+    pub all: usize,
+}
+
 /// A [`Host`] that the lab can also steer and watch.
 ///
 /// The allocator reports any allocation on the pool's threads, and ignores those on the lab's. Every
@@ -104,6 +113,30 @@ pub trait LabHost: Host {
 
     /// Counts a pass of `site`, and says whether its fault is due. If so the trace has been marked.
     fn fires(site: LabSite) -> bool;
+
+    /// The loads that have missed a store. Only a host that models weak memory knows of any.
+    fn stale_reads() -> StaleReads {
+        StaleReads::default()
+    }
+
+    /// Orders what the caller has done before every later [`Self::follow_reader`] for the service
+    /// with this number. Clients could not share a reader without a lock that does so, and the
+    /// lab's own state orders nothing in a model of weak memory.
+    fn pass_reader(_service: usize) {}
+
+    /// The other end of [`Self::pass_reader`].
+    fn follow_reader(_service: usize) {}
+
+    /// Sets the run's *witness*: a flag with `Relaxed` accesses and no scheduling points, which
+    /// stands for whatever a caller writes before it calls the pool.
+    #[track_caller]
+    fn set_witness() {}
+
+    /// Loads the witness. A host that does not model weak memory always finds it set.
+    #[track_caller]
+    fn sees_witness() -> bool {
+        true
+    }
 
     /// Counts a hard case as reached.
     fn probe(probe: ProbeId);

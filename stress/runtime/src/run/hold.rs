@@ -1,67 +1,37 @@
-//! Swaps two operations of a known run: holds one thread back until another has had its turn on the
-//! same object. If the run then passes, their order is what decides it.
+//! The run's progress in swapping two operations, for the diagnosis of a failure.
 
-use super::{Object, ThreadId, journal, threads};
+use super::{Object, journal, threads};
 use crate::global::Word;
-use serde::{Deserialize, Serialize};
+use joggle_engine::diagnosis::Swap;
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Hold {
-    /// The number of the step that is to wait.
-    pub(crate) step: u64,
-    /// The thread that is to go first.
-    pub(crate) other: u32,
-}
+pub(crate) use joggle_engine::diagnosis::{Hold, HoldAction as Action};
 
-#[derive(Clone, Copy)]
-enum State {
-    Pending(Hold),
-    Holding { held: ThreadId, other: u32, object: Object },
-    Swapped,
-    Over,
-}
-
-pub(super) enum Action {
-    /// The calling thread must wait, for as long as others can run.
-    Wait,
-    /// This thread has waited long enough.
-    Release(ThreadId),
-}
-
-static STATE: Word<State> = Word::new(State::Over);
+static SWAP: Word<Swap> = Word::new(Swap::Off);
 
 pub(super) fn begin(hold: Option<Hold>) {
-    STATE.set(hold.map_or(State::Over, State::Pending));
+    SWAP.set(Swap::new(hold));
 }
 
 #[inline(always)]
 pub(super) fn is_pending() -> bool {
-    matches!(STATE.get(), State::Pending(_) | State::Holding { .. })
+    SWAP.get().is_pending()
 }
 
 /// The calling thread is about to act on `touched`.
 pub(super) fn before(touched: Object) -> Option<Action> {
-    let me = threads::current();
-    let (state, action) = match STATE.get() {
-        State::Pending(Hold { step, other }) if step == journal::steps() + 1 => {
-            (State::Holding { held: me, other, object: touched }, Action::Wait)
-        }
-        State::Holding { held, other, object } if other == me.0.0 && object == touched => {
-            (State::Swapped, Action::Release(held))
-        }
-        _ => return None,
-    };
-    STATE.set(state);
-    Some(action)
+    let mut swap = SWAP.get();
+    let action = swap.before(journal::steps() + 1, threads::current().0, touched.id());
+    SWAP.set(swap);
+    action
 }
 
 /// The held thread goes on, whether or not the other has had its turn.
 pub(super) fn end() {
     if !has_swapped() {
-        STATE.set(State::Over);
+        SWAP.set(Swap::Off);
     }
 }
 
 pub(crate) fn has_swapped() -> bool {
-    matches!(STATE.get(), State::Swapped)
+    SWAP.get().is_done()
 }

@@ -4,8 +4,8 @@ use super::op::Effect;
 use super::{Brief, Inspection, Op, ThreadId, choices, threads};
 use crate::global::{Global, Word};
 use crate::stack::Stack;
+use joggle_engine::diagnosis::Operation;
 use joggle_engine::{Detail, Event, StepKind};
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::hash::{Hash, Hasher};
@@ -74,19 +74,9 @@ pub(crate) struct Row {
     pub(crate) detail: Option<String>,
 }
 
-/// An operation in the log of a run.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct Entry {
-    /// The number of its step.
-    pub(crate) number: u64,
-    pub(crate) thread: u32,
-    pub(crate) object: u64,
-    pub(crate) writes: bool,
-}
-
 struct Rows {
     inspection: Inspection,
-    log: Vec<Entry>,
+    log: Vec<Operation>,
     rows: Vec<Row>,
     kinds: BTreeMap<u32, &'static str>,
 }
@@ -139,7 +129,7 @@ fn keep(mark: Mark) {
         let (number, thread) = (steps(), threads::current());
         if let (Mark::Did(op), true) = (mark, inspection.keeps_log && log.len() < LONGEST_LOG) {
             let (object, writes) = (op.object.id().0, op.effect == Effect::Write);
-            log.push(Entry { number, thread: thread.0.0, object, writes });
+            log.push(Operation { number, thread: thread.0.0, object, writes });
         }
         let is_wanted = inspection.window.contains(&number)
             || inspection.steps.contains(&number)
@@ -197,6 +187,6 @@ pub(crate) fn take_rows() -> Vec<Row> {
 }
 
 /// Takes the log of a run that has ended.
-pub(crate) fn take_log() -> Vec<Entry> {
+pub(crate) fn take_log() -> Vec<Operation> {
     ROWS.with(|it| std::mem::take(&mut it.log))
 }

@@ -86,7 +86,7 @@ fn apply_hold(op: Op) {
             settle();
             hold::end();
         }
-        Some(Action::Release(thread)) => wake(thread),
+        Some(Action::Release(task)) => wake(ThreadId(task)),
         None => {}
     }
 }

@@ -3,13 +3,14 @@
 //! Each worker begins with the test's *plain run*, which has a fair schedule and no faults. That
 //! shows how long the test is, where it means to panic, and whether there is anything to search.
 
-use super::diagnosis::{self, Diagnosis};
+use super::diagnosis;
 use super::executor::Executor;
 use super::mix::with_strategy;
 use super::startup::{Program, Setup, Started};
 use super::verdict::Outcome;
 use crate::explain::WINDOW;
 use crate::run::{self, Baseline, Brief, Inspection, PLAIN_ENTROPY, limits};
+use joggle_engine::diagnosis::Diagnosis;
 use joggle_engine::{Catalogue, Detail, Effort, Plan, Run, Seed, Subject, Verdict};
 use joggle_promises::Script;
 use serde::{Deserialize, Serialize};

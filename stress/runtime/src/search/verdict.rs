@@ -4,11 +4,12 @@ use crate::explain;
 use crate::model::panics::{self, Panic};
 use crate::model::{io, output, pool, threads::is_joined};
 use crate::run::end::Evidence;
-use crate::run::journal::{self, Entry};
+use crate::run::journal;
 use crate::run::memory::Watch;
 use crate::run::{Baseline, Brief, End, Test, ThreadId};
 use crate::run::{choices, fairness, faults, hold, schedule, threads, timers};
 use crate::stack::Owner;
+use joggle_engine::diagnosis::Operation;
 use joggle_engine::memory::{Race, RaceKind};
 use joggle_engine::{Catalogue, Coverage, Detail, Run, Verdict, Violation};
 use serde::{Deserialize, Serialize};
@@ -33,7 +34,7 @@ pub(super) struct Outcome {
     /// Whether the brief's hold took effect.
     pub(super) has_swapped: bool,
     /// What the brief's inspection asked for.
-    pub(super) log: Vec<Entry>,
+    pub(super) log: Vec<Operation>,
     pub(super) described: Vec<String>,
 }
 

@@ -3,11 +3,11 @@
 use super::kernel::{
     self, Kernel, PROCESS_ID, Pipe, Sim, ThreadState, YIELDS, kernel, point, step,
 };
-use super::threads;
-use super::{pipe, sync};
+use super::memory::{self, Write};
+use super::{inspection, pipe, sync, threads};
 use crate::catalogue::{Extent, LabSite, sites};
 use crate::hosts::clock::{ORIGIN, YIELD, saturating_add};
-use crate::hosts::lab_host::{Conditions, HostResources, LabHost};
+use crate::hosts::lab_host::{Conditions, HostResources, LabHost, StaleReads};
 use crate::hosts::rules;
 use crate::hosts::wakers::stage_note;
 use crate::note::{Item, Note, note};
@@ -19,6 +19,7 @@ use joggle_engine::{
 use joggle_pool::failpoint::Site;
 use joggle_pool::host::{Errno, FdFlag, Host, StageEvent, ThreadOptions};
 use std::fmt;
+use std::panic::Location;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
@@ -62,16 +63,16 @@ impl Host for Sim {
         sync::Atomic::new(value)
     }
 
-    fn load(atomic: &Self::Atomic, _: Ordering) -> u8 {
-        atomic.load()
+    fn load(atomic: &Self::Atomic, ordering: Ordering) -> u8 {
+        atomic.load(ordering)
     }
 
-    fn store(atomic: &Self::Atomic, value: u8, _: Ordering) {
-        atomic.swap(value);
+    fn store(atomic: &Self::Atomic, value: u8, ordering: Ordering) {
+        atomic.write(Write::Store, value, ordering);
     }
 
-    fn swap(atomic: &Self::Atomic, value: u8, _: Ordering) -> u8 {
-        atomic.swap(value)
+    fn swap(atomic: &Self::Atomic, value: u8, ordering: Ordering) -> u8 {
+        atomic.write(Write::Swap, value, ordering)
     }
 
     fn spawn(
@@ -104,6 +105,7 @@ impl Host for Sim {
             scheduler.advance_to(scheduler.now() + YIELD);
             scheduler.yield_now()
         });
+        memory::catch_up();
     }
 
     #[inline]
@@ -159,6 +161,12 @@ impl Host for Sim {
     }
 }
 
+/// Stands for the lock with which clients would share a service's reader. No other object has
+/// such a number.
+fn reader(service: usize) -> ObjectId {
+    ObjectId((1 << 62) + service as u64)
+}
+
 impl LabHost for Sim {
     const IS_SIMULATED: bool = true;
 
@@ -170,6 +178,7 @@ impl LabHost for Sim {
         // SAFETY: the tasks use no scoped threads, and what they pin is reachable only from the
         // run's own services, which are abandoned with them.
         let (scheduler, end) = unsafe { sim::run(scheduler, main) };
+        inspection::finish(&scheduler, kernel(|kernel| kernel.threads.len()));
         let verdict = match end {
             End::Done => Verdict::Passed,
             End::Stopped(violation) => Verdict::Broke(violation),
@@ -192,7 +201,7 @@ impl LabHost for Sim {
 
     #[inline]
     fn current() -> TaskId {
-        sim::with(|scheduler| scheduler.current())
+        kernel::current()
     }
 
     fn role() -> Option<&'static str> {
@@ -218,6 +227,7 @@ impl LabHost for Sim {
 
     fn settle() {
         kernel::switch(Scheduler::settle);
+        memory::catch_up();
     }
 
     fn next_timer() -> Option<Instant> {
@@ -244,12 +254,34 @@ impl LabHost for Sim {
     }
 
     #[inline]
+    #[track_caller]
     fn fires(site: LabSite) -> bool {
         let fires = kernel::fires(site.into());
         if fires {
             Self::note(site.note());
+            inspection::fault(&site.note(), Location::caller());
         }
         fires
+    }
+
+    fn stale_reads() -> StaleReads {
+        memory::stale_reads()
+    }
+
+    fn pass_reader(service: usize) {
+        memory::release(reader(service));
+    }
+
+    fn follow_reader(service: usize) {
+        memory::acquire(reader(service));
+    }
+
+    fn set_witness() {
+        memory::set_witness();
+    }
+
+    fn sees_witness() -> bool {
+        memory::sees_witness()
     }
 
     fn probe(probe: ProbeId) {

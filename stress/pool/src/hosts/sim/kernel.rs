@@ -1,12 +1,14 @@
 //! What the simulated primitives share: the machine's state, scheduling points and pending faults.
 
+use super::{inspection, memory};
+use crate::catalogue::sites::STALE_READ;
 use crate::catalogue::{Effect, Fault};
 use crate::hosts::clock::{ORIGIN, saturating_add};
 use crate::hosts::lab_host::Conditions;
 use crate::hosts::rules::{self, Flags};
-use crate::note::Note;
+use crate::note::{Item, Note};
 use joggle_baselines::alloc::{self, Mode};
-use joggle_engine::{Access, Next, ObjectId, Scheduler, SiteId, Step, TaskId, Wait, sim};
+use joggle_engine::{Access, Next, ObjectId, Rate, Scheduler, SiteId, Step, TaskId, Wait, sim};
 use joggle_pool::failpoint::Site;
 use joggle_pool::host::Errno;
 use std::cell::{Cell, RefCell};
@@ -34,9 +36,13 @@ impl Pipe {
 
 #[derive(Debug, Default)]
 pub(super) struct ThreadState {
+    /// What a trace calls it. The main thread has none.
+    pub(super) name: Option<Item>,
     /// The pool's name for it, until it ends.
     pub(super) role: Option<&'static str>,
     pub(super) joiner: Option<TaskId>,
+    /// How many of its loads have missed a store.
+    pub(super) stale_reads: usize,
 }
 
 /// What the pool has spent in a run. Each pair counts the lab's threads, and then the workers.
@@ -121,12 +127,22 @@ pub(super) fn kernel<R>(action: impl FnOnce(&mut Kernel) -> R) -> R {
     KERNEL.try_with(|kernel| action(&mut kernel.borrow_mut())).expect("it has no destructor")
 }
 
+#[inline]
+pub(super) fn current() -> TaskId {
+    sim::with(|scheduler| scheduler.current())
+}
+
+pub(super) fn thread_name(task: TaskId) -> String {
+    kernel(|kernel| kernel.thread(task).name).map_or("main".to_owned(), |name| name.to_string())
+}
+
 /// Forgets the last run, which may have been abandoned at any point.
 pub(super) fn reset(conditions: &Conditions<'_>) {
     alloc::fail_after(None);
     alloc::take_forbidden();
     LOCKS.set(0);
     YIELDS.set(0);
+    memory::reset(conditions.rates.of(STALE_READ) != Rate(0));
     kernel(|kernel| {
         kernel.threads.clear();
         kernel.threads.push(ThreadState::default());
@@ -164,16 +180,26 @@ pub(super) fn point(object: ObjectId, access: Access) {
     switch(|scheduler| scheduler.before(object, access));
 }
 
+/// The scheduling point before one of the pool's operations. `verb` says what that does.
+#[inline]
+#[track_caller]
+pub(super) fn operation(verb: &'static str, object: ObjectId, access: Access) {
+    point(object, access);
+    inspection::operation(verb, object, access != Access::Look);
+}
+
 /// Sleeps in the pool's code, until `object` is unblocked or the clock reaches `until`.
 #[track_caller]
 pub(super) fn block(what: &'static str, object: ObjectId, until: Option<Duration>) {
     let wait = Wait { what, object, until, at: Some(Location::caller()) };
     switch(|scheduler| scheduler.block(wait));
+    memory::catch_up();
 }
 
 /// Sleeps in the lab's code.
 pub(super) fn park(what: &'static str, object: ObjectId, until: Option<Duration>) {
     switch(|scheduler| scheduler.block(Wait { what, object, until, at: None }));
+    memory::catch_up();
 }
 
 #[inline]
@@ -215,6 +241,7 @@ pub(super) fn fires(site: SiteId) -> bool {
 pub(super) fn inject(site: Site) {
     let fault = Fault::of(site);
     step(fault.note);
+    inspection::fault(&fault.note, Location::caller());
     kernel(|kernel| kernel.refusals += usize::from(fault.is_refusal()));
     match fault.effect {
         Effect::Stall => switch(Scheduler::stall),

@@ -4,11 +4,16 @@
 //! after a worker is started. An unlock has none, since whatever follows it has its own.
 
 mod host;
+mod inspection;
 mod kernel;
+mod memory;
 mod pipe;
 mod sync;
+#[cfg(test)]
+mod tests;
 mod threads;
 
 pub use kernel::Sim;
 
+pub(crate) use inspection::{Inspection, LockWait, inspect};
 pub(crate) use kernel::{PROCESS_ID, Usage};

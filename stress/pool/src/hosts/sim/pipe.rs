@@ -1,8 +1,11 @@
 //! A simulated pipe. Its bytes mean nothing, so it only counts them.
+//!
+//! A write happens before any later call that reads bytes or finds the pipe readable.
 
 use super::kernel::{
-    Pipe, Sim, after, block, check_not_forked, kernel, pending, point, scheduler, step,
+    Pipe, Sim, after, block, check_not_forked, kernel, operation, pending, scheduler, step,
 };
+use super::memory;
 use crate::catalogue::LabSite;
 use crate::hosts::lab_host::LabHost;
 use crate::hosts::rules::{self, Flags, READ_FLAGS, WRITE_FLAGS};
@@ -53,19 +56,20 @@ impl Fd {
     }
 
     /// The start of every call: its checks, its scheduling point and the fault of its failpoint.
-    fn enter(&self, end: usize) -> Result<(), Errno> {
+    #[track_caller]
+    fn enter(&self, verb: &'static str, end: usize) -> Result<(), Errno> {
         let outcome = if self.end == end { pending() } else { Err(Errno::EBADF) };
         rules::check_unlocked::<Sim>("uses the pipe");
         check_not_forked("uses the pipe");
         let (name, needed) = [("read", READ_FLAGS), ("write", WRITE_FLAGS)][self.end];
         self.with(|pipe| pipe.ends[self.end]).unwrap_or_default().require::<Sim>(name, needed);
-        point(self.object, [Access::Look, Access::Change][end]);
+        operation(verb, self.object, [Access::Look, Access::Change][end]);
         outcome
     }
 
     #[track_caller]
     pub(super) fn read(&self, most: usize) -> Result<usize, Errno> {
-        self.enter(READ)?;
+        self.enter("reads the pipe", READ)?;
         kernel(|kernel| kernel.usage.reads += 1);
         let (count, has_writer) = self.with(|pipe| {
             let count = pipe.bytes.min(most);
@@ -76,13 +80,14 @@ impl Fd {
             step(note!(Primitive, "finds the pipe empty"));
             return Err(Errno::EAGAIN);
         }
+        memory::acquire(self.object);
         step(note!(Primitive, "reads the pipe").with(Shown::Count(count, "bytes")));
         Ok(count)
     }
 
     #[track_caller]
     pub(super) fn write(&self, count: usize) -> Result<usize, Errno> {
-        self.enter(WRITE)?;
+        self.enter("writes to the pipe", WRITE)?;
         kernel(|kernel| kernel.usage.writes += 1);
         if self.with(|pipe| pipe.ends[READ].is_none()) {
             return Err(Errno::EPIPE);
@@ -94,6 +99,7 @@ impl Fd {
             step(note!(Fault, "writes a wake, and the host swallows it"));
             return Ok(count);
         }
+        memory::release(self.object);
         let capacity = kernel(|kernel| kernel.pipe_capacity);
         if Sim::fires(LabSite::FullPipe) {
             self.with(|pipe| pipe.bytes = capacity);
@@ -117,8 +123,9 @@ impl Fd {
         let (until, halfway) = (after(timeout), after(timeout.map(|timeout| timeout / 2)));
         // No kernel interrupts a poll whose descriptor is ready, but Darwin's can lack memory.
         let was_ready = self.is_readable();
-        let entered =
-            self.enter(READ).map_err(|errno| if was_ready { Errno::EAGAIN } else { errno });
+        let entered = self
+            .enter("polls the pipe", READ)
+            .map_err(|errno| if was_ready { Errno::EAGAIN } else { errno });
         kernel(|kernel| kernel.usage.polls += 1);
         if entered.is_ok() && Sim::fires(LabSite::EmptyWake) {
             return Ok(true);
@@ -133,7 +140,7 @@ impl Fd {
             self.with(|pipe| pipe.is_watched = true);
             block("the wake descriptor", self.object, until);
         }
-        entered.map(|()| true)
+        entered.map(|()| memory::acquire(self.object)).map(|()| true)
     }
 
     pub(super) fn is_readable(&self) -> bool {

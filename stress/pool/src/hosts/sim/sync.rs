@@ -1,6 +1,12 @@
-//! Simulated locks, condition variables and atomics. Memory is sequentially consistent.
+//! Simulated locks, condition variables and atomics.
+//!
+//! A condition variable orders memory only through its lock, as std's does.
 
-use super::kernel::{LOCKS, Sim, YIELDS, after, block, check_not_forked, point, scheduler, step};
+use super::inspection;
+use super::kernel::{
+    LOCKS, Sim, YIELDS, after, block, check_not_forked, operation, point, scheduler, step,
+};
+use super::memory::{self, Write};
 use crate::catalogue::LabSite;
 use crate::hosts::clock::CLOCK_JUMP;
 use crate::hosts::lab_host::LabHost;
@@ -9,7 +15,7 @@ use crate::note::{Shown, note};
 use joggle_engine::{Access, ObjectId, Scheduler, sim};
 use std::cell::UnsafeCell;
 use std::ops::{Deref, DerefMut};
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{self, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU8};
 use std::time::Duration;
 
@@ -47,7 +53,7 @@ impl<T> Mutex<T> {
         if Sim::fires(LabSite::ClockJump) {
             scheduler(|scheduler| scheduler.advance_to(scheduler.now() + CLOCK_JUMP));
         }
-        point(self.object, Access::Lock);
+        operation("locks", self.object, Access::Lock);
         let guard = self.acquire();
         step(note!(Primitive, "locks"));
         guard
@@ -61,6 +67,8 @@ impl<T> Mutex<T> {
             block("a lock", self.object, None);
         }
         self.held.store(true, Relaxed);
+        memory::acquire(self.object);
+        inspection::locked(self.object);
         LOCKS.set(LOCKS.get() + 1);
         YIELDS.set(0);
         Guard(self)
@@ -88,6 +96,7 @@ impl<T> DerefMut for Guard<'_, T> {
 impl<T> Drop for Guard<'_, T> {
     #[inline]
     fn drop(&mut self) {
+        memory::release(self.0.object);
         self.0.held.store(false, Relaxed);
         LOCKS.set(LOCKS.get() - 1);
         if self.0.contended.load(Relaxed) {
@@ -121,7 +130,7 @@ impl Condvar {
         let (mutex, until) = (guard.0, after(time));
         self.first_use.touch::<Sim>();
         self.bound_mutex.check::<Sim>(mutex.object.0);
-        point(self.object, Access::Wait);
+        operation("begins to wait for a notification", self.object, Access::Wait);
         drop(guard);
         rules::check_unlocked::<Sim>("sleeps");
         step(note!(Wait, "sleeps until it is notified").with(Shown::For(time)));
@@ -131,6 +140,7 @@ impl Condvar {
             self.is_awaited.store(true, Relaxed);
             block("a notification", self.object, until);
         }
+        inspection::operation("wakes and locks", mutex.object, true);
         let guard = mutex.acquire();
         step(note!(Primitive, "wakes"));
         guard
@@ -139,7 +149,7 @@ impl Condvar {
     #[track_caller]
     pub(super) fn notify_one(&self) {
         if !self.first_use.touch::<Sim>() {
-            point(self.object, Access::Change);
+            operation("notifies a sleeper", self.object, Access::Change);
             step(match scheduler(|scheduler| scheduler.unblock_one(self.object)) {
                 Some(_) => note!(Primitive, "notifies a sleeper"),
                 None => note!(Primitive, "notifies, and nobody sleeps"),
@@ -150,7 +160,7 @@ impl Condvar {
     #[track_caller]
     pub(super) fn notify_all(&self) {
         if !self.first_use.touch::<Sim>() {
-            point(self.object, Access::Change);
+            operation("notifies every sleeper", self.object, Access::Change);
             if self.is_awaited.load(Relaxed) {
                 self.is_awaited.store(false, Relaxed);
                 scheduler(|scheduler| scheduler.unblock_all(self.object));
@@ -170,18 +180,21 @@ impl Atomic {
         Self { object: sim::with(Scheduler::object), value: AtomicU8::new(value) }
     }
 
-    /// Not a step: the trace shows what the reader does with the value.
-    #[inline]
-    pub(super) fn load(&self) -> u8 {
-        point(self.object, Access::Look);
-        self.value.load(Relaxed)
-    }
-
+    /// Not a step unless it is stale: the trace shows what the reader does with the value.
     #[inline]
     #[track_caller]
-    pub(super) fn swap(&self, value: u8) -> u8 {
-        point(self.object, Access::Change);
+    pub(super) fn load(&self, ordering: Ordering) -> u8 {
+        operation("loads an atomic", self.object, Access::Look);
+        memory::load(self.object, ordering, self.value.load(Relaxed))
+    }
+
+    /// Gives the value that it held.
+    #[inline]
+    #[track_caller]
+    pub(super) fn write(&self, how: Write, value: u8, ordering: Ordering) -> u8 {
+        operation("writes an atomic", self.object, Access::Change);
         let old = self.value.load(Relaxed);
+        memory::write(self.object, how, ordering, old, value);
         self.value.store(value, Relaxed);
         if old != value {
             step(note!(Primitive, "changes an atomic").with(Shown::Change(old, value)));

@@ -1,15 +1,16 @@
 //! Simulated threads.
 
 use super::kernel::{
-    Sim, ThreadState, block, check_not_forked, kernel, pending, point, scheduler, step, switch,
+    Sim, ThreadState, block, check_not_forked, kernel, operation, pending, point, scheduler, step,
+    switch,
 };
+use super::memory;
 use crate::hosts::lab_host::LabHost;
 use crate::hosts::rules;
 use crate::note::{Item, note};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{Access, ObjectId, Scheduler, TaskId, sim};
 use joggle_pool::host::Errno;
-use std::mem;
 
 /// A join handle.
 #[derive(Debug)]
@@ -35,8 +36,12 @@ pub(super) fn spawn(
     body: impl FnOnce() + 'static,
 ) -> TaskId {
     let _masked = alloc::enter(Mode::Masked);
-    kernel(|kernel| kernel.threads.push(ThreadState { role, joiner: None }));
-    sim::spawn(name, body)
+    kernel(|kernel| {
+        kernel.threads.push(ThreadState { name: Some(name), role, ..Default::default() })
+    });
+    let child = sim::spawn(name, body);
+    memory::spawn(Sim::current(), child);
+    child
 }
 
 #[track_caller]
@@ -57,7 +62,8 @@ pub(super) fn spawn_worker(
         let task = Sim::current();
         point(ending(task), Access::Other);
         Sim::note(note!(Primitive, "ends"));
-        if let Some(joiner) = kernel(|kernel| mem::take(kernel.thread(task)).joiner) {
+        kernel(|kernel| kernel.thread(task).role = None);
+        if let Some(joiner) = kernel(|kernel| kernel.thread(task).joiner.take()) {
             scheduler(|scheduler| scheduler.unblock(joiner));
         }
     });
@@ -71,11 +77,12 @@ impl Thread {
     pub(super) fn join(self) {
         rules::check_join::<Sim>(self.0);
         check_not_forked("joins a thread");
-        point(ending(self.0), Access::Other);
+        operation("joins a worker", ending(self.0), Access::Other);
         if kernel(|kernel| kernel.thread(self.0).role.is_some()) {
             kernel(|kernel| kernel.thread(self.0).joiner = Some(Sim::current()));
             step(note!(Wait, "waits for a worker to end"));
             block("a worker to end", ending(self.0), None);
         }
+        memory::join(self.0);
     }
 }

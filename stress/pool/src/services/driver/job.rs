@@ -64,13 +64,26 @@ impl<H: LabHost> JobObserver for Fixture<H> {
         if !work.token {
             return;
         }
-        let before = H::now();
+        let (before, stale_before) = (H::now(), H::stale_reads().own);
         let (call, is_set) = self.call(|_| (), || context.is_cancelled());
+        let is_stale = H::stale_reads().own > stale_before;
         H::note(token_note(self.name(job), is_set));
         self.returned(|model| {
             model.reached.mark(Probe::TokenIgnored, is_set && work.pause == Some(Pause::Block));
-            model.token(&call, [before, H::now()], job, is_set)
+            model.token(&call, [before, H::now()], job, is_set, is_stale)
         });
+        if is_set && context.deadline().is_none_or(|deadline| deadline > H::now()) {
+            let (name, is_ordered) = (self.name(job), H::sees_witness());
+            self.check(|_| {
+                require!(
+                    is_ordered,
+                    "L8",
+                    "token-overtakes",
+                    "{name} finds its token set, and misses a write made before the cancellation."
+                );
+                Ok(())
+            });
+        }
     }
 
     fn call_back(&self, callback: Option<Callback>) {

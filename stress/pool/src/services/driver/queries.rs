@@ -42,6 +42,9 @@ impl<H: LabHost> Fixture<H> {
     }
 
     fn ask_once(&self, handle: &ServiceHandle<H>, (job, id): (Job, Id), cancels: bool) -> Answer {
+        if cancels {
+            H::set_witness();
+        }
         let (call, (answer, _value)) =
             self.call(|model| model.asking(job, cancels), || handle.ask(id, cancels));
         H::note(describe(self.name(job), cancels, answer));

@@ -32,6 +32,7 @@ impl<H: LabHost> Audited for Auditor<H> {
     fn audit(&self, timer: Option<Instant>) {
         for fixture in self.clients.fixtures() {
             let is_readable = fixture.state(|state| state.shared_reader.is_readable());
+            fixture.model(|model| model.allow_for_stale_reads(H::stale_reads().all));
             fixture.check(|model| model.audit(H::now(), timer, is_readable));
         }
     }

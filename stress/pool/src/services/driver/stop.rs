@@ -24,6 +24,7 @@ impl<H: LabHost> Fixture<H> {
     /// Takes up to `most` leftovers, and has the pool destroy the rest.
     pub(super) fn cancel_all(&self, most: usize) -> Option<()> {
         let jobs = self.jobs()?;
+        H::set_witness();
         let (call, mut leftovers) =
             self.call(|model| model.closing(Closing::Halt), || jobs.cancel_all());
         H::note(note!(Action, "has cancelled everything"));
@@ -77,6 +78,7 @@ impl<H: LabHost> Fixture<H> {
     }
 
     fn begin_stop(&self, closing: Closing, due: Option<Instant>, has_token: bool) -> Call {
+        H::set_witness();
         let on_worker = H::role() == Some(self.service.role());
         let stop = Shutdown { thread: H::current(), on_worker, due, has_token };
         self.model(|model| model.stopping(closing, stop))

@@ -9,6 +9,7 @@ use crate::catalogue::Probe;
 use crate::harness::without_allocating;
 use crate::hosts::LabHost;
 use crate::note::note;
+use crate::script::Service;
 use crate::services::oracle::{Awaited, ReaderWait};
 use crate::services::workload::Reading;
 use joggle_engine::Violation;
@@ -20,7 +21,8 @@ impl<H: LabHost> SharedReader<H> {
         self.reader.take().inspect(|_| self.is_lent = true)
     }
 
-    fn tell_followers(&mut self) {
+    fn tell_followers(&mut self, service: Service) {
+        H::pass_reader(service as usize);
         self.turns += 1;
         self.followers.drain(..).for_each(H::unpark);
     }
@@ -49,6 +51,7 @@ impl<H: LabHost> Fixture<H> {
     ) -> Option<()> {
         let thread = H::current();
         loop {
+            H::follow_reader(self.service as usize);
             let turns = self.state(|state| state.shared_reader.turns);
             if is_done() {
                 return Some(());
@@ -106,6 +109,7 @@ impl<H: LabHost> Fixture<H> {
 
     pub(super) fn poll(&self, timeout: Duration) -> Option<()> {
         let mut reader = self.state(|state| state.shared_reader.lend())?;
+        H::follow_reader(self.service as usize);
         self.read(&mut reader, Some(H::now() + timeout), false, &mut || true);
         self.give_back(reader);
         Some(())
@@ -115,7 +119,7 @@ impl<H: LabHost> Fixture<H> {
     fn give_back(&self, reader: WakeReader<H>) {
         self.state(|state| {
             (state.shared_reader.reader, state.shared_reader.is_lent) = (Some(reader), false);
-            state.shared_reader.tell_followers();
+            state.shared_reader.tell_followers(self.service);
         });
     }
 
@@ -141,11 +145,11 @@ impl<H: LabHost> Fixture<H> {
         self.check(|model| model.woke(H::now(), turn.is_none()));
         turn.as_ref()?;
         loop {
-            self.model(|model| model.told_of_change());
+            self.model(|model| model.told_of_change(H::stale_reads().all));
             if self.reading == Reading::Brief {
                 without_allocating::<H, _>(|| turn = None);
             }
-            self.state(|state| state.shared_reader.tell_followers());
+            self.state(|state| state.shared_reader.tell_followers(self.service));
             let done = is_done();
             let has_changed = |turn: &mut Turn<'_, H>| match self.reading {
                 Reading::Lingering => turn.linger(),

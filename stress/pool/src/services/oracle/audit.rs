@@ -34,8 +34,16 @@ impl Model {
     }
 
     /// The reader has drained, or its turn has said that something changed.
-    pub(crate) fn told_of_change(&mut self) {
-        self.wake.looked = Some(self.next_stamp());
+    pub(crate) fn told_of_change(&mut self, stale_reads: usize) {
+        (self.wake.looked, self.wake.stale_reads) = (Some(self.next_stamp()), stale_reads);
+    }
+
+    /// A change whose thread read stale may not have been ordered after the last drain. It then
+    /// counts as made before it, and owes no wake. No waiter may sleep through it all the same.
+    pub(crate) fn allow_for_stale_reads(&mut self, stale_reads: usize) {
+        if stale_reads > self.wake.stale_reads {
+            self.told_of_change(stale_reads);
+        }
     }
 
     pub(crate) fn has_waiter_for_room(&self) -> bool {

@@ -73,6 +73,8 @@ pub(super) struct WakeState {
     pub(super) owed: Option<Stamp>,
     /// When the reader was last told of a change.
     pub(super) looked: Option<Stamp>,
+    /// How many stale reads the run had made by then.
+    pub(super) stale_reads: usize,
     pub(super) reader_wait: Option<ReaderWait>,
     pub(super) waiters: Vec<(TaskId, Awaited)>,
 }

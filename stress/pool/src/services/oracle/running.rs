@@ -111,18 +111,20 @@ impl Model {
     }
 
     /// The token is set by cancellation, shutdown and the deadline, and by nothing else (L8, L9).
+    /// A read that `is_stale` was not ordered after the cancellation, and so may miss it.
     pub(crate) fn token(
         &mut self,
         call: &Call,
         [before, after]: [Instant; 2],
         job: Job,
         is_set: bool,
+        is_stale: bool,
     ) -> Checked {
         let (name, entry) = (self.name(job), self[job]);
         self.reached.mark(Probe::TokenTripped, is_set);
         let may = entry.may_be_abandoned() || self.halted.maybe() || entry.is_overdue(after);
-        let must =
-            entry.unwanted < call.began || self.halted.before(call) || entry.is_overdue(before);
+        let is_cancelled = entry.unwanted < call.began || self.halted.before(call);
+        let must = (is_cancelled && !is_stale) || entry.is_overdue(before);
         require!(
             may || !is_set,
             "L8",

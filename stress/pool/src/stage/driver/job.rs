@@ -115,7 +115,10 @@ impl<H: LabHost> JobObserver for Fixture<H> {
     fn read_token(&self, job: Job, work: Work, context: &JobContext<'_>) {
         let before = self.model(|model| model.abandonment(job));
         if work.token || before.is_some() {
+            let stale_before = H::stale_reads().own;
             let (is_set, now) = (context.is_cancelled(), H::now());
+            // A stale read was not ordered after the cancellation, and so may miss it.
+            let before = before.filter(|_| H::stale_reads().own == stale_before);
             H::note(token_note(self.name(job), is_set));
             self.check(|model| model.token(job, before, is_set, now));
         }
