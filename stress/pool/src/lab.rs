@@ -6,7 +6,7 @@ use crate::workload::{Script, Workload};
 use crate::{diagnosis, drills, services, stage};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::{
-    Catalogue, Detail, Plan, Purpose, Run, Seed, Stream, Subject, Verdict, Violation,
+    Catalogue, Detail, Faults, Plan, Purpose, Run, Seed, Stream, Subject, Verdict, Violation,
 };
 use joggle_scenarios::Scenario;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -53,6 +53,13 @@ impl Lab {
         (&self.scenarios[stream.weighted(weights).unwrap_or(0)], stream)
     }
 
+    /// Whether a run has the memory model. It costs a sixth of a run's time and most bugs do not
+    /// need it, so half of the seeds do without.
+    fn is_weak(&self, plan: &Plan) -> bool {
+        let does_without = matches!(plan.faults, Faults::Seeded(it) if it.0.count_ones() % 2 == 1);
+        self.memory_checks && !does_without
+    }
+
     /// Runs a workload on `On`. A drill always runs on the simulated host.
     pub fn run_on<On: LabHost>(&mut self, workload: &Workload, plan: &Plan, detail: Detail) -> Run {
         // This calls the pool, so it is done inside the first run, where a crash is a finding.
@@ -65,7 +72,7 @@ impl Lab {
             detail,
             catalogue: &self.catalogue,
             budget: workload.budget(),
-            rates: Rates::new(&workload.faults).with_stale_reads(self.memory_checks),
+            rates: Rates::new(&workload.faults).with_stale_reads(self.is_weak(plan)),
             pipe_capacity: workload.pipe_capacity,
             swallow_wake: workload.swallow_wake,
             uptime: workload.uptime,
