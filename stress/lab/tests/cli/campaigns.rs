@@ -94,6 +94,16 @@ fn a_sweep_makes_many_runs_of_each_seed() {
 }
 
 #[test]
+fn loads_are_stale_unless_memory_checks_are_off() {
+    let stale_reads = |options: &str| {
+        let command = format!("stress --scenario wakes --seed 1 --runs 500 --json{options}");
+        Folder::new().joggle(&command).exits(0).json()["faults"]["stale_read"].as_u64().unwrap_or(0)
+    };
+    assert!(stale_reads("") > 0);
+    assert_eq!(stale_reads(" --no-memory-checks"), 0);
+}
+
+#[test]
 fn a_timed_campaign_ends_by_itself() {
     let timed = Folder::new().joggle("stress --scenario mixed --seed 1 --time 100ms --json");
     assert!(timed.exits(0).json()["runs"].as_u64() > Some(0));
