@@ -40,6 +40,13 @@ fn spawn(body: impl FnOnce() + Send + 'static) -> <H as Host>::Thread {
     H::spawn(ThreadOptions { name: "worker", stack_size: 0 }, body).unwrap()
 }
 
+/// A worker may not be the first to use a lock.
+fn mutex<T: Send>(value: T) -> <H as Host>::Mutex<T> {
+    let mutex = H::mutex(value);
+    drop(H::lock(&mutex));
+    mutex
+}
+
 fn expect_set(data: &Atomic) {
     if H::load(data, Relaxed) == 0 {
         H::fail(Violation::new("L8", "unset", "The data is not set."));
@@ -77,7 +84,7 @@ fn a_flag_orders_memory_only_with_release_and_acquire() {
 
 #[test]
 fn locks_pipes_spawns_and_joins_order_memory() {
-    let lock = || pass_message(H::mutex(false), |it| *H::lock(it) = true, |it| *H::lock(it));
+    let lock = || pass_message(mutex(false), |it| *H::lock(it) = true, |it| *H::lock(it));
     fn pipe(receive: fn(&(<H as Host>::Fd, <H as Host>::Fd)) -> bool) {
         let ends = H::pipe().unwrap();
         for flag in [FdFlag::NonBlocking, FdFlag::CloseOnExec, FdFlag::NoSigPipe] {
@@ -132,8 +139,7 @@ fn a_race_is_blamed_on_the_pair_whose_swap_mends_it() {
 #[test]
 fn a_deadlock_is_shown_as_a_cycle() {
     let notes = notes(|| {
-        let locks = Arc::new([H::mutex(()), H::mutex(())]);
-        locks.iter().for_each(|lock| drop(H::lock(lock)));
+        let locks = Arc::new([mutex(()), mutex(())]);
         let theirs = Arc::clone(&locks);
         spawn(move || drop((H::lock(&theirs[0]), H::lock(&theirs[1]))));
         drop((H::lock(&locks[1]), H::lock(&locks[0])));
