@@ -12,9 +12,15 @@ use joggle_engine::{Finding, Seed, Summary};
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
+
+/// How often the progress bar is drawn while no run ends.
+const TICK: Duration = Duration::from_secs(1);
+/// When a test that is still being searched is first named. The wait then doubles each time.
+const FIRST_NOTE: Duration = Duration::from_secs(15);
 
 /// The search of a whole suite.
 pub(super) struct Search<'a> {
@@ -124,7 +130,13 @@ impl<'a> Running<'a> {
 
     /// Searches one test, and says whether more time would be of use to it.
     fn take(&self, turn: Turn<'a>) -> bool {
-        let summary = self.campaign(turn);
+        let summary = thread::scope(|threads| {
+            let (_is_running, has_ended) = mpsc::channel();
+            let report = move || self.report_until(&has_ended, turn);
+            // The search can do without its reports.
+            drop(thread::Builder::new().spawn_scoped(threads, report));
+            self.campaign(turn)
+        });
         // A campaign that passes before its time is up has run out of things to try.
         let used_its_time = match turn.limit {
             Limit::Time(time) => summary.seconds >= time.as_secs_f64(),
@@ -142,6 +154,29 @@ impl<'a> Running<'a> {
         used_its_time && totals.is_open(turn.test, self.search.keep_going)
     }
 
+    /// Keeps the bar moving through a slow run, and now and then says which test it is of.
+    fn report_until(&self, has_ended: &Receiver<()>, turn: Turn<'_>) {
+        let (began, mut next_note) = (Instant::now(), FIRST_NOTE);
+        while has_ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout) {
+            self.show_progress(turn.position);
+            if began.elapsed() >= next_note {
+                let (test, seconds) = (&turn.test.label, next_note.as_secs());
+                let line = format!("test {test} has been searched for {seconds} s");
+                self.search.session.meter.note(&line);
+                next_note *= 2;
+            }
+        }
+    }
+
+    /// `position` is the share of the round's tests that have had their turn.
+    fn show_progress(&self, position: f64) {
+        let fraction = match self.search.budget.limit {
+            Limit::Time(total) => self.began.elapsed().div_duration_f64(total).min(1.0),
+            Limit::Runs(_) => position,
+        };
+        self.search.session.meter.show(Progress::Ran { runs: self.runs.load(Relaxed), fraction });
+    }
+
     fn campaign(&self, Turn { test, round, limit, workers, position }: Turn<'_>) -> Summary {
         let Search { session, commands, root, budget, keep_going, run_timeout } = *self.search;
         let origin = Origin { build: commands.build.clone(), test: test.name.clone() };
@@ -156,12 +191,8 @@ impl<'a> Running<'a> {
         let progress = |progress: Progress<'_>| match progress {
             Progress::Ran { runs, .. } => {
                 let more = runs.saturating_sub(shown.fetch_max(runs, Relaxed));
-                let fraction = match budget.limit {
-                    Limit::Time(total) => self.began.elapsed().div_duration_f64(total).min(1.0),
-                    Limit::Runs(_) => position,
-                };
-                let runs = self.runs.fetch_add(more, Relaxed) + more;
-                session.meter.show(Progress::Ran { runs, fraction });
+                self.runs.fetch_add(more, Relaxed);
+                self.show_progress(position);
             }
             other => session.meter.show(other),
         };

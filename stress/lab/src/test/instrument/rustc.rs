@@ -3,6 +3,7 @@
 //! Flags added here leave the user's own alone, wherever those come from, and can differ from crate
 //! to crate.
 
+use super::TARGET;
 use crate::test::tools;
 use std::env;
 use std::ffi::{OsStr, OsString};
@@ -63,7 +64,7 @@ impl Wrapper {
     /// The command to run in place of `compiler`, which is the program and its arguments.
     pub(in crate::test) fn wrap(&self, compiler: Vec<OsString>) -> Command {
         // Build scripts and procedural macros are compiled with no target named.
-        let is_for_target = compiler.iter().any(|word| word == "--target");
+        let is_for_target = compiler.windows(2).any(|pair| pair == ["--target", TARGET]);
         let compiler = if is_for_target { self.instrumented(compiler) } else { compiler };
         let inner = Some(self.inner.clone()).filter(|wrapper| !wrapper.is_empty());
         let mut words = inner.into_iter().chain(compiler);
@@ -154,13 +155,16 @@ mod tests {
     use super::*;
 
     fn wrapped(line: &str) -> String {
-        let command = Wrapper::default().wrap(line.split(' ').map(OsString::from).collect());
-        command.get_args().collect::<Vec<_>>().join(OsStr::new(" ")).into_string().unwrap()
+        let words = line.split(' ').map(|word| if word == "t" { TARGET } else { word });
+        let command = Wrapper::default().wrap(words.map(OsString::from).collect());
+        let words: Vec<_> = command.get_args().map(|word| word.to_str().unwrap()).collect();
+        words.join(" ").replace(TARGET, "t")
     }
 
     #[test]
     fn build_scripts_are_left_alone_and_only_binaries_are_linked() {
         assert_eq!(wrapped("rustc --crate-type bin -C lto"), "--crate-type bin -C lto");
+        assert_eq!(wrapped("rustc --target wasm32v1-none"), "--target wasm32v1-none");
         let library = wrapped("rustc --crate-type lib --target t");
         assert!(library.contains("tsan") && !library.contains("joggle_runtime"));
         let harnessless = wrapped("rustc --cfg test --target t");
