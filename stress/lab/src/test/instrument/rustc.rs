@@ -22,6 +22,8 @@ const INSTRUMENT: &[&str] = &[
     "-Cpasses=forceattrs tsan-module function(tsan)",
     "-Cllvm-args=-force-attribute=sanitize_thread",
     "-Cstrip=none",
+    // The search tells two operations at one place apart by their callers.
+    "-Cforce-frame-pointers=yes",
     "--cfg=joggle",
     // rustix's own system calls are caught too, but at the cost of a signal each.
     "--cfg=rustix_use_libc",
