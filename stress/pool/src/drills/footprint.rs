@@ -30,6 +30,8 @@ pub(crate) enum Node {
     OsText(u8),
     /// A list of this many short strings, with spare capacity.
     Texts(u16),
+    /// Lists of this many elements that are no larger than a word, and yet own memory.
+    Boxes(u8),
 }
 
 pub(super) fn generate(stream: &mut Stream) -> Node {
@@ -38,6 +40,7 @@ pub(super) fn generate(stream: &mut Stream) -> Node {
     let length = if stream.one_in(32) { costly_size(12, stream) as u16 } else { count.into() };
     *stream.pick(&[
         Node::OsText(count),
+        Node::Boxes(count),
         Node::Texts(length),
         Text(count),
         Path(count),
@@ -52,12 +55,14 @@ pub(super) fn generate(stream: &mut Stream) -> Node {
     ])
 }
 
+#[expect(clippy::type_complexity, reason = "the type is what is measured")]
 enum Value {
     Text(String),
     Path(PathBuf),
     Numbers(Vec<u32>),
     OsText(std::ffi::OsString),
     Texts(Vec<String>),
+    Boxes((Vec<Box<u64>>, Box<[Option<Box<u8>>]>, Vec<Result<(), Box<()>>>)),
     Error(io::Error),
     List(Vec<Value>),
     Slice(Box<[Value]>),
@@ -75,6 +80,7 @@ impl Footprint for Value {
             Self::Numbers(it) => it.heap_bytes(),
             Self::OsText(it) => it.heap_bytes(),
             Self::Texts(it) => it.heap_bytes(),
+            Self::Boxes(it) => it.heap_bytes(),
             Self::Error(it) => it.heap_bytes(),
             Self::List(it) => it.heap_bytes(),
             Self::Slice(it) => it.heap_bytes(),
@@ -100,6 +106,11 @@ impl Value {
                 texts
                     .extend((0..length).map(|index| String::with_capacity(usize::from(index % 3))));
                 Self::Texts(texts)
+            }
+            Node::Boxes(length) => {
+                let length = length.into();
+                let boxes = vec![Box::new(1); length];
+                Self::Boxes((boxes, vec![Some(Box::new(1)); length].into(), vec![Ok(()); length]))
             }
             Node::Error => {
                 let inner: Box<dyn std::error::Error + Send + Sync> =

@@ -2,6 +2,7 @@
 
 use super::time::Time;
 use super::work::{Callback, Moment, Pause, Target, Work};
+use crate::hosts::FAR;
 use joggle_engine::Stream;
 use joggle_promises::swarm::Kinds;
 use joggle_scenarios::{Behaviour, Scenario};
@@ -14,6 +15,8 @@ pub(crate) struct Swarm<'a, Kind> {
     behaviours: [u8; Behaviour::ALL.len()],
     /// Whether this run draws half of its times from the whole range.
     has_wide_times: bool,
+    /// Whether a third of its other deadlines are half an hour away.
+    has_distant_times: bool,
 }
 
 impl<'a, Kind: Copy + PartialEq> Swarm<'a, Kind> {
@@ -33,7 +36,13 @@ impl<'a, Kind: Copy + PartialEq> Swarm<'a, Kind> {
                 _ => *stream.pick(&[0, chance, chance, 2 * chance]),
             };
         }
-        Self { has_wide_times: stream.one_in(8), stream, kinds, behaviours }
+        Self {
+            has_wide_times: stream.one_in(8),
+            has_distant_times: stream.one_in(2),
+            stream,
+            kinds,
+            behaviours,
+        }
     }
 
     pub(crate) fn uses(&self, kind: Kind) -> bool {
@@ -73,7 +82,12 @@ impl<'a, Kind: Copy + PartialEq> Swarm<'a, Kind> {
 
     /// A deadline or a timeout.
     pub(crate) fn time(&mut self) -> Time {
-        if self.is_wide() { Time::wide(self.stream) } else { Time::Ticks(self.few(12)) }
+        match () {
+            () if self.is_wide() => Time::wide(self.stream),
+            // On a real clock, only a distant deadline is surely later than a timer's rounding.
+            () if self.has_distant_times && self.stream.one_in(3) => Time::Exact(FAR / 2),
+            () => Time::Ticks(self.few(12)),
+        }
     }
 
     /// How long a client or a loop waits, which is never no time at all.

@@ -90,6 +90,11 @@ impl Testbed {
             }
             Action::Release => self.release()?,
             Action::Serve => self.serve()?,
+            Action::ServeWithPanic => {
+                reports(|reports| reports.must_panic = !self.are_mailboxes_full);
+                self.serve()?;
+                reports(|reports| reports.must_panic = false);
+            }
             Action::TakeDirect { by_notice } => self.take_direct(by_notice)?,
             Action::Advance(time) => advance(time),
             Action::SetQuota(quota) => {

@@ -47,7 +47,7 @@ pub(crate) enum Which {
 }
 
 /// `Release` lets the oldest held job return, `Serve` runs the loop until it is idle, and `Neighbour`
-/// uses a ticket of another stage.
+/// uses a ticket of another stage. In `ServeWithPanic` the first mailbox or waker to be called panics.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(crate) enum Action {
@@ -62,6 +62,7 @@ pub(crate) enum Action {
     SetQuota(usize),
     MailboxesFull(bool),
     Neighbour,
+    ServeWithPanic,
     Repeat(Repeat),
 }
 
@@ -212,7 +213,8 @@ fn action(stream: &mut Stream) -> Action {
         18..21 => Action::Disconnect(which),
         21..25 => Action::Cancel(which),
         25..28 => Action::Release,
-        28..32 => Action::Serve,
+        28..30 => Action::Serve,
+        30..32 => Action::ServeWithPanic,
         32..34 => Action::TakeDirect { by_notice: stream.one_in(2) },
         34..37 => Action::Advance(time(stream)),
         37 => Action::SetQuota(quota(stream)),

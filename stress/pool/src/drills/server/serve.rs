@@ -1,7 +1,7 @@
 //! Runs the event loop until it may sleep, and checks that it then owes nothing.
 
 use super::model::State;
-use super::state::{Receipt, Testbed, reports};
+use super::state::{Receipt, Testbed, panic_if_asked, reports};
 use crate::check::{Checked, require};
 use crate::drills::support::job_item;
 use crate::harness::without_allocating;
@@ -12,6 +12,7 @@ use joggle_engine::Violation;
 use joggle_pool::host::Host;
 use joggle_pool::stage::{Delivery, Notice, Ticket};
 use std::collections::BTreeSet;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -21,10 +22,8 @@ impl Testbed {
         Sim::note(note!(Action, "serves until it is idle"));
         // The connections whose mailboxes have refused a notice.
         let mut backed_up = BTreeSet::new();
-        let fd = self.attachment.share_host_fd();
         loop {
-            if Sim::is_readable((*fd).as_ref()) || self.attachment.timeout() == Some(Duration::ZERO)
-            {
+            if self.is_due() {
                 self.take_turn(&mut backed_up)?;
             } else if backed_up.is_empty() {
                 return self.check_idle();
@@ -38,20 +37,36 @@ impl Testbed {
         }
     }
 
+    fn is_due(&self) -> bool {
+        Sim::is_readable((*self.attachment.share_host_fd()).as_ref())
+            || self.attachment.timeout() == Some(Duration::ZERO)
+    }
+
     fn take_turn(&mut self, backed_up: &mut BTreeSet<usize>) -> Checked {
         Sim::note(note!(Action, "takes a turn"));
         let mut offered: Vec<Notice> = Vec::new();
         let deliver = |notice| {
             let _masked = alloc::enter(Mode::Masked);
             offered.push(notice);
+            panic_if_asked();
             if self.are_mailboxes_full { Delivery::MailboxFull } else { Delivery::Delivered }
         };
-        let routed = without_allocating::<Sim, _>(|| self.attachment.turn(deliver));
+        let turn = || without_allocating::<Sim, _>(|| self.attachment.turn(deliver));
+        let routed = catch_unwind(AssertUnwindSafe(turn)).ok();
         self.model.expire();
         let woken = reports(|reports| std::mem::take(&mut reports.woken));
         let is_waiting = |job: &&usize| self.model.jobs[**job].state == State::Waiting;
         let (retries, quota) = (woken.iter().filter(is_waiting).count(), self.quota);
-        let most = routed.max(offered.len() + woken.len() - retries).max(retries);
+        // This is checked before anything is taken, because taking a job causes a wake of its own.
+        let is_cut_short = routed.is_none()
+            && self.model.completed[0].len() + retries > offered.len() + woken.len();
+        require!(
+            !is_cut_short || self.is_due(),
+            "S3",
+            "notice-lost",
+            "After a panic in a turn, notices are left and no turn is due."
+        );
+        let most = routed.unwrap_or(0).max(offered.len() + woken.len() - retries).max(retries);
         require!(
             most <= quota,
             "S2",

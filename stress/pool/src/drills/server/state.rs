@@ -28,6 +28,8 @@ pub(super) struct Reports {
     /// Whether the last job to be released found its token set.
     pub(super) was_cancelled: bool,
     pub(super) woken: Vec<usize>,
+    /// Whether the next mailbox or waker is to panic, once it has done its work.
+    pub(super) must_panic: bool,
 }
 
 thread_local! {
@@ -53,12 +55,21 @@ pub(super) fn operate((job, is_held): Input, context: &JobContext<'_>) -> usize 
     job
 }
 
+pub(super) fn panic_if_asked() {
+    if reports(|reports| std::mem::take(&mut reports.must_panic)) {
+        let _masked = alloc::enter(Mode::Masked);
+        Sim::note(note!(Fault, "panics in a mailbox or a waker"));
+        std::panic::resume_unwind(Box::new(()));
+    }
+}
+
 /// The waker of a job's future.
 pub(super) struct WakeJob(pub(super) usize);
 
 impl Wake for WakeJob {
     fn wake(self: Arc<Self>) {
         reports(|reports| reports.woken.push(self.0));
+        panic_if_asked();
     }
 }
 

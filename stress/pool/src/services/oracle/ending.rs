@@ -99,6 +99,12 @@ impl Model {
     ) -> Checked {
         self.closed(closing, true);
         let on_worker = self.stop.take().is_some_and(|stop| stop.on_worker);
+        require!(
+            !on_worker || is_drop || self.service == Service::Retirement,
+            "A7",
+            "worker-outlives-shutdown",
+            "Shutdown said that the pool has stopped, to one of the pool's own workers."
+        );
         if self.service == Service::Retirement {
             if is_drop && self.most_outside(call) > 0 {
                 return Ok(());
