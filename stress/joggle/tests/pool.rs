@@ -5,7 +5,7 @@
 
 #![cfg(all(target_os = "linux", target_env = "gnu", target_arch = "x86_64"))]
 
-use joggle::pool::{Job, Pool, Promise, Promise::*};
+use joggle::pool::{Exception, Job, Pool, Promise, Promise::*};
 use std::collections::{BTreeSet, VecDeque};
 use std::io::{PipeReader, PipeWriter, Read, Write, pipe};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -76,13 +76,13 @@ impl Shared {
 }
 
 /// Starts a worker for each job, up to its limit. A shutdown drains it, and a drop discards.
-struct Sample {
+struct Sample<const HAS_EXCEPTIONS: bool = false> {
     shared: Arc<Shared>,
     limit: usize,
     pipe: Option<(PipeReader, PipeWriter)>,
 }
 
-impl Sample {
+impl<const HAS_EXCEPTIONS: bool> Sample<HAS_EXCEPTIONS> {
     /// Says whether there is a worker now.
     fn grow(&self, state: &mut State) -> bool {
         while state.workers < self.limit + usize::from(planted("extra_worker")) {
@@ -90,6 +90,7 @@ impl Sample {
             match thread::Builder::new().spawn(move || shared.work()) {
                 Ok(_) => state.workers += 1,
                 Err(_) if planted("retries_spawn") => continue,
+                Err(_) if planted("retries_later_spawn") && state.workers > 0 => continue,
                 Err(_) if planted("counts_failed_spawn") && state.workers > 0 => state.workers += 1,
                 Err(_) => {}
             }
@@ -118,13 +119,22 @@ impl Sample {
     }
 }
 
-impl Pool for Sample {
+impl<const HAS_EXCEPTIONS: bool> Pool for Sample<HAS_EXCEPTIONS> {
     type Handle = u32;
     #[rustfmt::skip]
     const PROMISES: &[Promise] = &[
         DropJoins, DropDiscards, ShutDownJoins, ShutDownDrains, StartsInOrder, OutlivesPanics,
         WakesAllWaiters, FreesThreads, FreesDescriptors, FreesMemory,
     ];
+    const EXCEPTIONS: &[Exception] = match HAS_EXCEPTIONS {
+        true => &[
+            Exception::SubmitBlocks,
+            Exception::RunsJobsOnCaller,
+            Exception::ShrinksAfterFailedSpawn,
+            Exception::StrandsJobsAfterFailedSpawn,
+        ],
+        false => &[],
+    };
 
     fn start(workers: usize) -> Option<Self> {
         let limit = if planted("one_worker") { 1 } else { workers };
@@ -133,7 +143,14 @@ impl Pool for Sample {
     }
 
     fn submit(&self, job: Job) -> Option<u32> {
-        let mut state = self.shared.lock();
+        let has_room = |state: &State| state.is_closed || state.unfinished.len() <= self.limit;
+        let mut state =
+            self.shared.wait_until(|state| has_room(state) || !planted("submit_blocks"));
+        if planted("runs_on_caller") && !has_room(&state) {
+            drop(state);
+            job.run();
+            return Some(u32::MAX);
+        }
         let is_full = planted("leaks_slots") && state.submitted > 1;
         if state.is_closed || is_full {
             if planted("drops_under_lock") {
@@ -188,7 +205,7 @@ impl Pool for Sample {
     }
 }
 
-impl Drop for Sample {
+impl<const HAS_EXCEPTIONS: bool> Drop for Sample<HAS_EXCEPTIONS> {
     fn drop(&mut self) {
         self.close(!planted("drop_drains"));
         if planted("keeps_pipe") {
@@ -214,25 +231,38 @@ mod hunt {
             }
         )+};
     }
+
+    #[joggle::test(runs = 300, faults(spawn))]
+    #[ignore = "the tests below run it, with a fault planted"]
+    fn with_exceptions() {
+        joggle::pool::check::<Sample<true>>();
+    }
+
     hunts! { no_faults() check; panics() check_with_panics; spawn(spawn) check; eintr(eintr) check; }
 }
 
-fn report_of(fault: &str, test: &str) -> String {
+fn search(fault: &str, test: &str, seed: u32) -> String {
     let mut command = Command::new(env::current_exe().unwrap());
     command.args(["--ignored", "--exact", &format!("hunt::{test}")]).env("PLANTED", fault);
-    let output = command.env("RUST_BACKTRACE", "0").output().unwrap();
-    let text = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(!output.status.success(), "{text}");
-    text
+    command.env("JOGGLE_SEED", seed.to_string()).env("RUST_BACKTRACE", "0");
+    let output = command.output().unwrap();
+    String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+}
+
+/// One fault may break several promises, and a search ends at the first. So every search must find
+/// something, and one of them must find this.
+fn report_of(fault: &str, test: &str, finding: &str) -> String {
+    let mut reports = (0..20).map(|seed| search(fault, test, seed)).inspect(|report| {
+        assert!(report.contains("FINDING") && report.contains("Pool::start("), "{report}");
+    });
+    reports.find(|report| report.contains(&format!("FINDING {finding}"))).expect(finding)
 }
 
 macro_rules! plant {
     ($($fault:ident in $test:ident breaks $finding:literal;)+) => {$(
         #[test]
         fn $fault() {
-            let report = report_of(stringify!($fault), stringify!($test));
-            assert!(report.contains(concat!("FINDING ", $finding)), "{report}");
-            assert!(report.contains("Pool::start("), "{report}");
+            report_of(stringify!($fault), stringify!($test), $finding);
         }
     )+};
 }
@@ -259,15 +289,27 @@ plant! {
     leaks_slots in no_faults breaks "available (empty-pool-refused)";
     unwraps_eintr in eintr breaks "available (call-panicked)";
     drops_under_lock in no_faults breaks "hang (submit)";
-    retries_spawn in spawn breaks "hang (retries-spawn)";
+    retries_spawn in spawn breaks "hang (retries-first-spawn)";
+    retries_later_spawn in spawn breaks "hang (retries-spawn)";
+    runs_on_caller in no_faults breaks "workers (too-many)";
+    submit_blocks in no_faults breaks "hang (submit)";
     workers_stay in no_faults breaks "leak (threads)";
     keeps_pipe in no_faults breaks "leak (descriptors)";
     keeps_memory in no_faults breaks "leak (bytes)";
 }
 
 #[test]
+fn an_exception_allows_what_it_names_and_no_more() {
+    for fault in ["submit_blocks", "runs_on_caller", "counts_failed_spawn", "strands_job"] {
+        let report = search(fault, "with_exceptions", 0);
+        assert!(report.contains("1 passed"), "{fault}: {report}");
+    }
+    report_of("extra_worker", "with_exceptions", "workers (too-many)");
+}
+
+#[test]
 fn a_workload_is_shrunk_to_a_few_lines() {
-    let report = report_of("drops_under_lock", "no_faults");
+    let report = report_of("drops_under_lock", "no_faults", "hang (submit)");
     let lines: Vec<_> = report.lines().filter_map(|it| it.strip_prefix("note:     ")).collect();
     let expected = [
         "let pool = Pool::start(1);",

@@ -109,7 +109,10 @@ impl Generator {
         }
         self.extend(&mut ops, &mut handles, 0, 5);
         let clients = self.stream.below(MAX_CLIENTS + 1);
+        // Threads that make the same calls race in ways that a random mix seldom does.
+        let twins = self.stream.one_in(3).then(|| self.stream.clone());
         for _ in 0..clients {
+            twins.iter().for_each(|stream| self.stream = stream.clone());
             let mut client = Vec::new();
             self.extend(&mut client, &mut Vec::new(), 1, 5);
             ops.push(Op::Thread(client));

@@ -116,6 +116,11 @@ impl Session {
         self.scripts.iter().any(|(actor, _)| is_client(*actor))
     }
 
+    /// How many clients are under way, the owner included.
+    pub fn live_clients(&self) -> usize {
+        self.frames.values().flatten().filter(|frame| is_client(frame.actor)).count()
+    }
+
     /// Whether the workload is keeping this thread blocked.
     pub fn is_waiting(&self, thread: Thread) -> bool {
         self.waiting.iter().any(|it| it.0 == thread)

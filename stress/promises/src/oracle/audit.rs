@@ -73,10 +73,14 @@ impl Oracle {
     }
 
     /// The complaint about a pool that tries so many failing spawns without a pause.
-    pub fn busy_retry(tries: u64) -> Violation {
+    pub fn busy_retry(tries: u64, has_thread: bool) -> Violation {
+        let (cause, state) = match has_thread {
+            true => ("retries-spawn", "has a thread, yet"),
+            false => ("retries-first-spawn", "has no thread, and"),
+        };
         let message =
-            format!("The pool has retried a failing spawn over {tries} times, and never waits.");
-        Violation::new(clause::HANG, "retries-spawn", message)
+            format!("The pool {state} retries a failing spawn over {tries} times without a pause.");
+        Violation::new(clause::HANG, cause, message)
     }
 
     /// Every thread is blocked and nothing is overdue, so each call has taken effect.

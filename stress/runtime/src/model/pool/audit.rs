@@ -20,7 +20,6 @@ const RETRIES: u64 = 1_000;
 const CHANCES: usize = 3;
 
 pub(super) fn watch() -> Order {
-    let others = alive() - 1;
     loop {
         settle();
         outwait(|it| it.session.oracle.overdue());
@@ -34,7 +33,7 @@ pub(super) fn watch() -> Order {
         let is_over =
             |it: &mut Running| it.session.has_ended() && it.session.oracle.left_over().is_none();
         if with(is_over) {
-            let_threads_end(others);
+            let_threads_end();
             return Order::Leave;
         }
         if with(|it| it.session.oracle.may_be_stuck()) {
@@ -49,7 +48,12 @@ pub(super) fn watch() -> Order {
     }
 }
 
-fn alive() -> usize {
+/// Whether any thread of the pool's is alive.
+fn has_thread() -> bool {
+    alive() > with(|it| it.bystanders + it.session.live_clients())
+}
+
+pub(super) fn alive() -> usize {
     threads::all().filter(|&thread| !threads::has_ended(thread)).count()
 }
 
@@ -69,7 +73,7 @@ fn settle() {
         }
         chances = if progress() == before { chances + 1 } else { 0 };
         if faults::injected(Fault::Spawn) - first_spawns > RETRIES {
-            broke(Oracle::busy_retry(RETRIES));
+            broke(Oracle::busy_retry(RETRIES, has_thread()));
         }
     }
 }
@@ -130,12 +134,11 @@ fn release() -> bool {
 }
 
 /// Gives the pool's threads time to notice that it has gone, if it has promised to free anything.
-fn let_threads_end(others: usize) {
+fn let_threads_end() {
     let profile = with(|it| it.session.oracle.profile);
     let freed = [Promise::FreesThreads, Promise::FreesDescriptors, Promise::FreesMemory];
     let mut time = FIRST_NAP;
-    while freed.into_iter().any(|it| profile.promises(it)) && alive() > others && time < KEEP_ALIVE
-    {
+    while freed.into_iter().any(|it| profile.promises(it)) && has_thread() && time < KEEP_ALIVE {
         nap(time);
         time *= 4;
     }

@@ -21,13 +21,15 @@ struct Running {
     session: Session,
     injection: Injection,
     pool: *mut (),
+    /// How many threads there were before the workload began.
+    bystanders: usize,
     /// For each thread, the step at which each of its calls that are under way began.
     calls: Vec<(ThreadId, u64)>,
     /// The steps of each call that has unwound with the oracle's consent.
     unwound: Vec<(ThreadId, RangeInclusive<u64>)>,
 }
 
-/// The run's workload, and the test's faults.
+/// The run's workload, and its test.
 static GIVEN: Global<(Option<Rc<Script>>, Rc<Test>)> = Global::unset();
 static RUNNING: Global<Running> = Global::unset();
 /// A word for each job. The memory model is told that the job writes it, and that whoever has
@@ -81,6 +83,7 @@ pub(crate) fn exchange(report: Report) -> Order {
                 session,
                 injection,
                 pool,
+                bystanders: audit::alive(),
                 calls: Vec::new(),
                 unwound: Vec::new(),
             });
