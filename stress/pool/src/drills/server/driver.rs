@@ -326,7 +326,11 @@ impl Testbed {
             ServerEnd::CancelAll => {
                 Sim::note(note!(Action, "cancels everything"));
                 let due = self.model.slots - self.model.running.len();
-                expect("L12", "The number of leftovers", self.pool.cancel_all().count(), due)?;
+                // Leftovers are collected at leisure, and a deadline that passes first changes none.
+                let leftovers = self.pool.cancel_all();
+                advance(Time::Ticks(scatter(self.model.jobs.len(), 256) as u8));
+                expect("L12", "The number that expire after shutdown", self.pool.expire(), 0)?;
+                expect("L12", "The number of leftovers", leftovers.count(), due)?;
                 self.model.is_closed = true;
                 for job in live {
                     match self.model.jobs[job] {

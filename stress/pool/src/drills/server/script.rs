@@ -93,6 +93,8 @@ impl From<Repeat> for Action {
 impl Server {
     /// One run in this many is large or long.
     const WIDE_ONE_IN: usize = 12;
+    /// A leak for each connection shows only once it has used up the slack in the memory plan.
+    const LEAST_CHURN: usize = 300;
     /// The stage inserts a deadline among those that wait in linear time, so their number is limited.
     const MOST_SCATTERED: usize = 2100;
 
@@ -107,7 +109,7 @@ impl Server {
         if stream.one_in(Self::WIDE_ONE_IN) {
             let (count, tail) = (costly_size(16, stream), server.actions.split_off(0));
             match stream.one_in(2) {
-                true => server.add_churn(count, stream),
+                true => server.add_churn(count.max(Self::LEAST_CHURN), stream),
                 false => server.add_burst(count, stream),
             }
             server.actions.extend(tail.into_iter().take(stream.below(6)));
@@ -118,7 +120,11 @@ impl Server {
     /// `count` connections come and go, each ending in the same way, beside a few older jobs.
     fn add_churn(&mut self, count: usize, stream: &mut Stream) {
         self.actions = (0..stream.below(3)).map(|_| action(stream)).collect();
-        let mut body = vec![Action::Connect, submission(stream)];
+        let mut submit = submission(stream);
+        if let Action::Submit { hold, .. } = &mut submit {
+            *hold |= stream.one_in(2);
+        }
+        let mut body = vec![Action::Connect, submit];
         body.extend((0..stream.below(3)).map(|_| action(stream)).filter(|it| {
             !matches!(it, Action::Connect | Action::Neighbour | Action::Advance(Time::Exact(_)))
         }));

@@ -12,8 +12,10 @@ use joggle_pool::host::{Errno, FdFlag, Host, Os};
 use nix::fcntl::{self, FcntlArg, OFlag, fcntl};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::unistd::write;
-use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::fs;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::panic::Location;
+use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -77,6 +79,21 @@ fn resize(pipe: &OwnedFd, bytes: usize) {
 
 #[cfg(not(target_os = "linux"))]
 fn resize(_: &OwnedFd, _: usize) {}
+
+/// Whether any descriptor of the same pipe lacks close-on-exec. Without Linux's `/proc`, never.
+fn inheritable_duplicate(fd: BorrowedFd<'_>) -> bool {
+    let Ok(pipe) = fs::read_link(format!("/proc/self/fd/{}", fd.as_raw_fd())) else { return false };
+    let flags = |entry: fs::DirEntry| {
+        let info = fs::read_to_string(Path::new("/proc/self/fdinfo").join(entry.file_name()));
+        let info = info.ok()?;
+        let octal = info.lines().find_map(|line| line.strip_prefix("flags:"))?;
+        i32::from_str_radix(octal.trim(), 8).ok()
+    };
+    (fs::read_dir("/proc/self/fd").into_iter().flatten().flatten())
+        .filter(|entry| fs::read_link(entry.path()).is_ok_and(|target| target == pipe))
+        .filter_map(flags)
+        .any(|flags| flags & OFlag::O_CLOEXEC.bits() == 0)
+}
 
 impl Fd {
     /// A flag counts only when the kernel says that it is on.
@@ -202,7 +219,12 @@ impl Fd {
 
     pub(super) fn with_real<R>(&self, action: impl FnOnce(BorrowedFd<'_>) -> R) -> R {
         let _opening = lock(&OPENING);
-        action(self.real.as_fd())
+        let result = action(self.real.as_fd());
+        if inheritable_duplicate(self.real.as_fd()) {
+            let message = "A duplicate of the wake descriptor would stay open in a child program.";
+            rules::broken::<Native>("A5", "inherited-descriptor", message);
+        }
+        result
     }
 
     pub(super) fn is_readable(&self) -> bool {

@@ -3,7 +3,7 @@
 //! The loop always sleeps in the host, so that the auditor can see it. With tokio it then has the
 //! runtime process its events once, without blocking, after which the driver must have been woken.
 
-use crate::hosts::{LabHost, saturating_add};
+use crate::hosts::{FAR, LabHost, saturating_add};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::Violation;
 use joggle_pool::stage::{Reactor, Tokio};
@@ -24,6 +24,7 @@ struct Registered {
     is_readable: bool,
     reader: Option<Waker>,
     timer: Option<(Instant, Waker)>,
+    deadlines_set: usize,
     must_fail: bool,
     tokio: Option<(Tokio, tokio::runtime::Runtime)>,
 }
@@ -130,6 +131,12 @@ impl<H: LabHost> Reactor for TestReactor<H> {
             (alloc::enter(Mode::Masked), &mut *self.registered.borrow_mut());
         let (polled, latest) = match &mut registered.tokio {
             Some((reactor, _)) => {
+                // Each call must replace the last. Few scripts set a far deadline before a near one
+                // and then wait for it, so the lab often sets the far one itself.
+                registered.deadlines_set += 1;
+                if registered.deadlines_set % 2 == 1 {
+                    let _ = reactor.poll_deadline(context, H::now() + FAR);
+                }
                 (reactor.poll_deadline(context, deadline), saturating_add(deadline, TOKIO_ROUNDING))
             }
             None if deadline <= H::now() => (Poll::Ready(()), deadline),
