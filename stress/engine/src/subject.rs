@@ -186,6 +186,11 @@ pub trait Subject {
         false
     }
 
+    /// The folders from which its traces name their files, so that a timeline can quote the lines.
+    fn source_folders(&self) -> Vec<std::path::PathBuf> {
+        Vec::new()
+    }
+
     /// Sentences that help to understand a failure, for [`Trace::notes`]. It is called once for
     /// each finding, and may make more runs.
     fn diagnose(&mut self, _workload: &Self::Workload, _plan: &Plan) -> Vec<String> {

@@ -1,9 +1,16 @@
 //! What happened in a run, step by step.
 
+use crate::files::read_text;
 use serde::{Deserialize, Serialize};
+use std::collections::HashMap;
 use std::fmt::Display;
 use std::hash::Hash;
 use std::panic::Location;
+use std::path::PathBuf;
+
+const LARGEST_SOURCE: u64 = 4 << 20;
+/// In characters.
+const LONGEST_QUOTE: usize = 160;
 
 /// Something that a task did.
 ///
@@ -51,6 +58,12 @@ pub struct Step {
     /// The file and line.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub location: Option<String>,
+    /// The text of that line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// The threads that it wakes, as positions in [`Trace::threads`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub wakes: Vec<usize>,
 }
 
 impl Step {
@@ -61,7 +74,8 @@ impl Step {
 
     /// The row for an event.
     pub fn new(thread: usize, event: &impl Event, location: Option<String>) -> Self {
-        Self { thread, kind: event.kind(), text: event.to_string(), topic: event.topic(), location }
+        let (kind, text, topic) = (event.kind(), event.to_string(), event.topic());
+        Self { thread, kind, text, topic, location, source: None, wakes: Vec::new() }
     }
 }
 
@@ -107,6 +121,28 @@ impl Trace {
         used.find(|&thread| thread >= self.threads.len())
     }
 
+    /// Gives each step the text of its line. Its file is looked for in each of `folders`. Of a
+    /// place such as `own.rs:1 > dependency.rs:2`, the last line is taken.
+    pub(crate) fn quote_sources(&mut self, folders: &[PathBuf]) {
+        let mut files = HashMap::new();
+        for Step { location, source, .. } in &mut self.steps {
+            let place =
+                location.as_deref().and_then(|it| it.rsplit(" > ").next()?.rsplit_once(':'));
+            let Some((file, Ok(line @ 1..))) =
+                place.map(|(file, line)| (file, line.parse::<usize>()))
+            else {
+                continue;
+            };
+            let lines: &Vec<String> = files.entry(file.to_owned()).or_insert_with(|| {
+                let text =
+                    folders.iter().find_map(|it| read_text(&it.join(file), LARGEST_SOURCE).ok());
+                let shorten = |line: &str| line.trim().chars().take(LONGEST_QUOTE).collect();
+                text.unwrap_or_default().lines().map(shorten).collect()
+            });
+            *source = lines.get(line - 1).cloned();
+        }
+    }
+
     /// Appends a step.
     pub fn push(&mut self, step: Step) {
         if self.steps.len() == Self::MAX_STEPS {
@@ -118,6 +154,8 @@ impl Trace {
                 text: "(steps are left out here)".to_owned(),
                 topic: None,
                 location: None,
+                source: None,
+                wakes: Vec::new(),
             };
         }
         self.steps.push(step);

@@ -20,9 +20,11 @@ pub(crate) trait Watched: Subject {
         in_run(|| self.simulate(workload, plan, detail)).capped()
     }
 
-    /// Adds the subject's diagnosis to the trace of a run that has failed under `plan`.
+    /// Adds the subject's diagnosis and source lines to the trace of a run that has failed under `plan`.
     fn annotate(&mut self, mut run: Run, workload: &Self::Workload, plan: &Plan) -> Run {
-        run.trace.get_or_insert_default().notes.extend(in_run(|| self.diagnose(workload, plan)));
+        let trace = run.trace.get_or_insert_default();
+        trace.notes.extend(in_run(|| self.diagnose(workload, plan)));
+        trace.quote_sources(&self.source_folders());
         run.capped()
     }
 }

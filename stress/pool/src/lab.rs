@@ -135,6 +135,10 @@ fn is_lab_source(file: &str) -> bool {
 impl Subject for Lab {
     type Workload = Workload;
 
+    fn source_folders(&self) -> Vec<std::path::PathBuf> {
+        vec![concat!(env!("CARGO_MANIFEST_DIR"), "/../..").into()]
+    }
+
     fn catalogue(&self) -> &Catalogue {
         &self.catalogue
     }

@@ -216,3 +216,12 @@ pub(crate) fn static_at(address: usize) -> Option<String> {
     let frames = NAMES.with(|names| resolve(address + 1, &names.root));
     frames.first().map(|frame| short_function(&frame.function)).filter(|name| !name.is_empty())
 }
+
+/// The folders from which frames name their files: the workspace, and Cargo's unpacked packages.
+pub(crate) fn source_folders() -> Vec<PathBuf> {
+    let cargo_home = std::env::var_os("CARGO_HOME").map(PathBuf::from);
+    let cargo_home = cargo_home.or_else(|| Some(std::env::home_dir()?.join(".cargo")));
+    let registries = cargo_home.and_then(|home| home.join("registry/src").read_dir().ok());
+    let registries = registries.into_iter().flatten().flatten().map(|entry| entry.path());
+    [NAMES.with(|names| names.root.clone())].into_iter().chain(registries).collect()
+}

@@ -38,7 +38,7 @@ impl Scheduler {
     #[inline]
     pub fn unblock(&mut self, task: TaskId) {
         if self.tasks.state(task) == State::Blocked {
-            self.tasks.resume(task);
+            self.wake(task);
         }
     }
 
@@ -46,7 +46,7 @@ impl Scheduler {
     #[inline]
     pub fn unblock_from(&mut self, task: TaskId, object: ObjectId) {
         if self.tasks.awaits(task, object) {
-            self.tasks.resume(task);
+            self.wake(task);
         }
     }
 
@@ -55,7 +55,7 @@ impl Scheduler {
         let count = self.waiters(object).count();
         let position = self.choose(count);
         let task = (count > 0).then(|| self.waiters(object).nth(position))??;
-        self.tasks.resume(task);
+        self.wake(task);
         Some(task)
     }
 
@@ -100,6 +100,15 @@ impl Scheduler {
         self.now = self.now.max(time);
         if self.timers_from.is_some_and(|from| from <= self.now) {
             self.fire_timers();
+        }
+    }
+
+    /// Resumes a task because of the current one's latest step.
+    #[inline]
+    fn wake(&mut self, task: TaskId) {
+        self.tasks.resume(task);
+        if let Some(step) = self.trace.as_mut().and_then(|trace| trace.steps.last_mut()) {
+            step.wakes.extend((step.thread == self.current.index()).then_some(task.index()));
         }
     }
 

@@ -5,7 +5,15 @@ use joggle_engine::*;
 pub fn finding(text: &str) -> Finding {
     let some = || Some(text.to_owned());
     let kinds = [StepKind::Action, StepKind::Primitive, StepKind::Wait, StepKind::Fault];
-    let step = |kind| Step { thread: 0, kind, text: text.into(), topic: some(), location: some() };
+    let step = |kind| Step {
+        thread: 0,
+        kind,
+        text: text.into(),
+        topic: some(),
+        location: some(),
+        source: some(),
+        wakes: vec![0],
+    };
     let stuck = vec![Stuck { thread: 0, waits_for: text.into(), location: some() }];
     Finding {
         scenario: text.into(),

@@ -73,7 +73,8 @@ pub(super) fn select(rows: &[Row], inspection: &Inspection, names: &mut Names) -
             steps.push(aside(format!("({} steps are left out)", row.number - previous - 1)));
         }
         previous = row.number;
-        steps.push(step(text(row, &place, names), place.text()));
+        let wakes = row.wakes.iter().map(|thread| thread.index()).collect();
+        steps.push(Step { wakes, ..step(text(row, &place, names), place.text()) });
         match repeats {
             (0, _) => {}
             (times, 1) => steps.push(aside(format!("(the same, {times} more times)"))),

@@ -72,6 +72,7 @@ pub(crate) struct Row {
     pub(crate) stack: Stack,
     /// Its values or its result, such as `0 to 1`.
     pub(crate) detail: Option<String>,
+    pub(crate) wakes: Vec<ThreadId>,
 }
 
 struct Rows {
@@ -135,7 +136,14 @@ fn keep(mark: Mark) {
             || inspection.steps.contains(&number)
             || (matches!(mark, Mark::Fault(_)) && rows.len() < EARLY_FAULTS);
         if is_wanted && is_tracing() {
-            rows.push(Row { number, thread, mark, stack: Stack::here(), detail: None });
+            rows.push(Row {
+                number,
+                thread,
+                mark,
+                stack: Stack::here(),
+                detail: None,
+                wakes: Vec::new(),
+            });
         }
     });
 }
@@ -153,6 +161,17 @@ pub(crate) fn detail(number: u64, text: impl FnOnce() -> String) {
     }
     if is_tracing() {
         add(number, text);
+    }
+}
+
+/// This thread's latest step has woken another.
+#[inline]
+pub(super) fn note_wake(thread: ThreadId) {
+    if is_tracing() {
+        ROWS.with(|Rows { rows, .. }| {
+            let own = rows.last_mut().filter(|row| row.thread == threads::current());
+            own.filter(|row| row.number == steps()).map(|row| row.wakes.push(thread))
+        });
     }
 }
 

@@ -188,6 +188,7 @@ fn wait_for(what: &'static str, object: ObjectId) -> Wait {
 /// Makes a thread runnable if it is blocked.
 pub(crate) fn wake(thread: ThreadId) {
     if matches!(threads::state(thread), State::Blocked(_)) {
+        journal::note_wake(thread);
         timers::cancel(thread);
         make_runnable(thread);
     }

@@ -215,6 +215,10 @@ impl Subject for Searched {
         self.executor.as_ref().map_or(true, |executor| executor.borrow().test().is_instrumented)
     }
 
+    fn source_folders(&self) -> Vec<std::path::PathBuf> {
+        self.executor.as_ref().map(|_| crate::stack::source_folders()).unwrap_or_default()
+    }
+
     fn is_exhausted(&self) -> bool {
         !self.plain().outcome.had_choice
     }

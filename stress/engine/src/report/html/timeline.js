@@ -27,8 +27,9 @@ function pick(step) {
   picked?.classList.remove("picked");
   picked = step;
   step.classList.add("picked");
-  const [number, ...parts] = [...step.children].map((part) => part.textContent);
-  byId("detail").textContent = `Step ${number}: ${parts.join(", at ")}`;
+  const part = (name, before) => step.querySelector(name)?.textContent.replace(/^/, before) ?? "";
+  const place = part("code", ", at ") + part("samp", ": ");
+  byId("detail").textContent = `Step ${numberOf(step)}: ${part("span", "")}${place}`;
 }
 
 /** Goes to the first of `steps` after the one that is picked, and from the last to the first. */

@@ -67,12 +67,26 @@ impl<'a> Timeline<'a> {
         for (row, step) in self.trace.steps.iter().enumerate() {
             let lane = self.lane(step);
             sleeps.extend(since[lane].map(|start| (lane, start..row)));
+            for woken in
+                step.wakes.iter().filter_map(|thread| self.lanes.binary_search(thread).ok())
+            {
+                sleeps.extend(since[woken].take().map(|start| (woken, start..row + 1)));
+            }
             since[lane] = (step.kind == StepKind::Wait).then_some(row + 1);
         }
         let end = self.trace.steps.len();
         sleeps.extend((0..).zip(since).filter_map(|(lane, start)| Some((lane, start?..end))));
         sleeps.retain(|(_, rows)| !rows.is_empty());
         sleeps
+    }
+
+    /// Each wake, as the row and lane of the step that makes it and the lane of the thread woken.
+    fn wakes(&self) -> impl Iterator<Item = (usize, usize, usize)> {
+        self.trace.steps.iter().enumerate().flat_map(move |(row, step)| {
+            let lanes =
+                step.wakes.iter().filter_map(|thread| self.lanes.binary_search(thread).ok());
+            lanes.map(move |woken| (row, self.lane(step), woken))
+        })
     }
 
     fn render(&self) -> Markup {
@@ -92,6 +106,11 @@ impl<'a> Timeline<'a> {
                     @for (lane, rows) in self.sleeps() {
                         div .sleep style={
                             "--lane:" (lane) ";--from:" (rows.start) ";--rows:" (rows.len())
+                        } {}
+                    }
+                    @for (row, from, to) in self.wakes() {
+                        div .wake .leftward[to < from] style={
+                            "--lane:" (from.min(to)) ";--across:" (from.abs_diff(to)) ";--from:" (row)
                         } {}
                     }
                     @for (block, first) in blocks {
@@ -123,6 +142,7 @@ impl<'a> Timeline<'a> {
                 label { input #brief type="checkbox"; " Hide locks and system calls" }
                 span .key .fault { "injected fault" }
                 span .key .wait { "waiting" }
+                span .key .waking { "wakes a thread" }
             }
         }
     }
@@ -144,6 +164,7 @@ impl<'a> Timeline<'a> {
                     }
                     (Plain(&step.text))
                 }
+                @if let Some(source) = &step.source { samp { (Plain(source)) } }
                 @if let Some(location) = &step.location { code { (Plain(location)) } }
             }
         }
