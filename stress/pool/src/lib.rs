@@ -23,6 +23,8 @@ mod harness;
 pub mod hosts;
 mod lab;
 mod note;
+#[cfg(test)]
+mod ordering_tests;
 mod script;
 mod services;
 mod stage;

@@ -1,8 +1,9 @@
 //! Real system calls, which go round libc and leave `errno` alone.
 
-use joggle_system::{Answer, Errno};
+use joggle_system::{Answer, Call, Errno, from_timespec};
 use libc::c_int;
 use std::ops::Range;
+use std::time::Duration;
 
 pub(crate) const PAGE: usize = 4096;
 
@@ -51,4 +52,13 @@ pub(crate) fn exit(code: c_int) -> ! {
 /// What to tell the user of a failed call.
 pub(crate) fn describe(Errno(code): Errno) -> std::io::Error {
     std::io::Error::from_raw_os_error(code)
+}
+
+/// Reads the timeout of a call, if it has one.
+///
+/// # Safety
+/// That argument must be null or point to a `timespec`.
+pub(crate) unsafe fn time_argument(call: &Call, index: usize) -> Result<Option<Duration>, Errno> {
+    // SAFETY: the caller's promise.
+    unsafe { call.read(index) }.map(from_timespec).transpose()
 }

@@ -5,22 +5,13 @@
 use super::Memory;
 use super::history::{Origin, Store};
 use super::links::Operation;
+use super::ordering::{acquires, releases};
 use super::outcome::{AccessKind, Cell, Compared, Loaded, Race};
 use super::records::{Accessor, WORD};
-use std::sync::atomic::Ordering::{self, AcqRel, Acquire, Release, SeqCst};
+use std::sync::atomic::Ordering::{self, SeqCst};
 
 /// The widest atomic, in bytes.
 const WIDEST: usize = 16;
-
-#[inline]
-pub(super) fn acquires(ordering: Ordering) -> bool {
-    matches!(ordering, Acquire | AcqRel | SeqCst)
-}
-
-#[inline]
-pub(super) fn releases(ordering: Ordering) -> bool {
-    matches!(ordering, Release | AcqRel | SeqCst)
-}
 
 /// An atomic that has been looked up.
 #[derive(Clone, Copy)]

@@ -4,7 +4,7 @@
 //! to task as if every store released and every load acquired. It keeps the chain that needs the
 //! fewest such repairs.
 
-use super::atomics::{acquires, releases};
+use super::ordering::{acquires, releases};
 use super::outcome::{Race, RaceKind, WeakLink, WeakOperation};
 use crate::ids::TaskId;
 use rustc_hash::FxHashMap;

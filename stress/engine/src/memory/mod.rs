@@ -21,6 +21,7 @@ mod history;
 #[cfg(test)]
 mod limit_tests;
 mod links;
+mod ordering;
 mod outcome;
 mod page;
 mod page_table;
@@ -36,9 +37,9 @@ pub use outcome::{
 };
 
 use crate::ids::TaskId;
-use atomics::{acquires, releases};
 use clock::{Clock, Epoch};
 use links::{Event, Log, Operation};
+use ordering::{acquires, releases};
 use records::{Accessor, Conflict};
 use shadow::Shadow;
 use std::sync::atomic::Ordering;

@@ -44,7 +44,8 @@ static SUSPENDED: [Word<Suspended>; FiberId::LIMIT + 1] =
     [const { Word::new(Suspended { stack_pointer: 0, thread_pointer: 0 }) }; FiberId::LIMIT + 1];
 /// What a fiber is resumed for, if the controller only wants to look at it.
 static VISIT: Word<Option<fn()>> = Word::new(None);
-static ON_OS_THREADS: Word<bool> = Word::new(false);
+/// If each fiber has a real thread, what that thread does first.
+static ON_OS_THREADS: Word<Option<fn()>> = Word::new(None);
 
 impl Holder {
     fn index(self) -> usize {
@@ -56,8 +57,9 @@ impl Holder {
 }
 
 /// From now on each fiber has a real thread, which is slow but lets a debugger show them all.
-pub(crate) fn use_os_threads() {
-    ON_OS_THREADS.set(true);
+/// Each such thread begins by calling `prepare`.
+pub(crate) fn use_os_threads(prepare: fn()) {
+    ON_OS_THREADS.set(Some(prepare));
 }
 
 /// Makes every fiber but [`FiberId::MAIN`] free for the next run.
@@ -98,8 +100,8 @@ pub(crate) fn create(stack: usize, entry: extern "C" fn() -> !) -> Result<Option
         }
         let suspended = Suspended { stack_pointer, thread_pointer: locals.pointer };
         SUSPENDED[Holder::Fiber(fiber).index()].set(suspended);
-        if ON_OS_THREADS.get() {
-            os_threads::start(fiber, Holder::Fiber(fiber).index(), locals.pointer, entry)?;
+        if let Some(prepare) = ON_OS_THREADS.get() {
+            os_threads::start(fiber, Holder::Fiber(fiber).index(), locals.pointer, prepare, entry)?;
         }
         Ok(Some(fiber))
     })
@@ -133,7 +135,7 @@ pub(crate) fn switch(to: Holder) {
 
 /// Passes control for good.
 pub(crate) fn finish(to: Holder) -> ! {
-    if ON_OS_THREADS.get() {
+    if ON_OS_THREADS.get().is_some() {
         CURRENT.set(to);
         os_threads::finish(to.index());
     }
@@ -160,7 +162,7 @@ pub(crate) fn serve_visits() {
 #[inline]
 fn pass(to: Holder) {
     let from = CURRENT.replace(to);
-    if ON_OS_THREADS.get() {
+    if ON_OS_THREADS.get().is_some() {
         return os_threads::pass(from.index(), to.index());
     }
     let (own, next) = (&SUSPENDED[from.index()], SUSPENDED[to.index()].get());

@@ -4,7 +4,6 @@
 
 use super::gate::OTHER_STACK;
 use super::layout::FiberId;
-use super::traps;
 use crate::kernel::real;
 use libc::{c_int, c_void};
 use std::arch::asm;
@@ -17,26 +16,27 @@ static TURNS: [AtomicU32; FiberId::LIMIT + 1] = [const { AtomicU32::new(0) }; Fi
 struct Launch {
     fiber: FiberId,
     number: usize,
+    prepare: fn(),
     entry: extern "C" fn() -> !,
 }
 
-/// Starts the thread of `fiber`, which calls `entry` at its first turn.
+/// Starts the thread of `fiber`, which calls `prepare` and then `entry` at its first turn.
 pub(super) fn start(
     fiber: FiberId,
     number: usize,
     thread_pointer: usize,
+    prepare: fn(),
     entry: extern "C" fn() -> !,
 ) -> Result<(), String> {
     extern "C" fn begin(launch: *mut c_void) -> c_int {
         // SAFETY: it was boxed for this thread, and is not freed.
-        let &Launch { fiber, number, entry } = unsafe { &*launch.cast() };
+        let &Launch { fiber, number, prepare, entry } = unsafe { &*launch.cast() };
         wait(number);
         OTHER_STACK.store(fiber.stack_top(), Relaxed);
-        // It has worked on the process's first thread, so it works here.
-        let _ = traps::arm_this_thread();
+        prepare();
         entry()
     }
-    let launch = Box::into_raw(Box::new(Launch { fiber, number, entry }));
+    let launch = Box::into_raw(Box::new(Launch { fiber, number, prepare, entry }));
     let flags = libc::CLONE_VM
         | libc::CLONE_FS
         | libc::CLONE_FILES

@@ -1,9 +1,10 @@
 //! Clocks and sleeps.
 
 use super::{accesses, hardware, signals};
+use crate::kernel::time_argument;
 use crate::run::{Object, Op, fairness, faults, schedule, threads, timers};
 use joggle_abi::Fault;
-use joggle_system::{Answer, Call, Errno, from_timespec, to_timespec};
+use joggle_system::{Answer, Call, Errno, to_timespec};
 use libc::c_int;
 use std::time::Duration;
 
@@ -67,13 +68,6 @@ impl Clock {
 pub(crate) fn cycles() -> u64 {
     accesses::end_stretch();
     (Clock::Monotonic.read().as_nanos() as u64).wrapping_mul(CYCLES_PER_NANOSECOND)
-}
-
-/// # Safety
-/// That argument must be null or point to a `timespec`.
-pub(super) unsafe fn time_argument(call: &Call, index: usize) -> Result<Option<Duration>, Errno> {
-    // SAFETY: the caller's promise.
-    unsafe { call.read(index) }.map(from_timespec).transpose()
 }
 
 fn to_timeval(time: Duration) -> libc::timeval {

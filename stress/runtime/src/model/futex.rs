@@ -1,8 +1,9 @@
 //! Futexes, and with them every lock, condition variable, channel and parked thread.
 
-use super::clock::{Clock, time_argument};
+use super::clock::Clock;
 use super::signals::{self, Restart};
 use crate::global::{Global, Word};
+use crate::kernel::time_argument;
 use crate::run::faults::{self, Quirk};
 use crate::run::{End, Object, Op, ThreadId, choices, end, fairness, journal, memory};
 use crate::run::{schedule, threads, timers};

@@ -3,8 +3,8 @@
 //! A handler runs on its thread at that thread's next atomic operation or system call, or at once
 //! if the thread is blocked.
 
-use super::clock::time_argument;
 use crate::global::{Global, Word};
+use crate::kernel::time_argument;
 use crate::machine::{FiberId, gate};
 use crate::run::{End, Object, Op, ThreadId, end, memory, schedule, threads, timers};
 use joggle_system::{Answer, Call, Errno};

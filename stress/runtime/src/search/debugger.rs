@@ -7,7 +7,7 @@ use super::subject::Workload;
 use crate::explain::WINDOW;
 use crate::global::Global;
 use crate::kernel::real;
-use crate::machine::fiber;
+use crate::machine::{fiber, traps};
 use crate::model::{output, panics};
 use crate::run::{self, Baseline, Brief, End, Inspection, ThreadId};
 use joggle_abi::Settings;
@@ -25,7 +25,8 @@ pub(super) fn replay(setup: &Setup, record: &Record, program: Program) -> Result
     // Single-stepping takes processor time too.
     let settings = Settings { max_time: Duration::from_secs(86_400), ..setup.settings()? };
     let setup = Setup { settings: settings.to_string(), ..setup.clone() };
-    fiber::use_os_threads();
+    // Arming has worked on the process's first thread, so it works on the others.
+    fiber::use_os_threads(|| drop(traps::arm_this_thread()));
     let unjudged = |verdict: Verdict| verdict.why_unjudged().unwrap_or_default().to_owned();
     let started = Started::new(&setup, program).map_err(unjudged)?;
 

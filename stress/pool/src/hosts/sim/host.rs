@@ -1,5 +1,6 @@
 //! Implements the host traits by passing each call to the simulated primitive.
 
+use super::actions;
 use super::kernel::{
     self, Kernel, PROCESS_ID, Pipe, Sim, ThreadState, YIELDS, kernel, point, step,
 };
@@ -14,7 +15,7 @@ use crate::note::{Item, Note, note};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::sim::{self, End};
 use joggle_engine::{
-    Access, Event, ObjectId, ProbeId, Run, Scheduler, StepKind, TaskId, Verdict, Violation,
+    Access, Event, ObjectId, ProbeId, Rate, Run, Scheduler, StepKind, TaskId, Verdict, Violation,
 };
 use joggle_pool::failpoint::Site;
 use joggle_pool::host::{Errno, FdFlag, Host, StageEvent, ThreadOptions};
@@ -156,7 +157,7 @@ impl Host for Sim {
     }
 
     fn inject(site: Site) -> bool {
-        kernel::inject(site);
+        actions::inject(site);
         true
     }
 }
@@ -174,6 +175,7 @@ impl LabHost for Sim {
         let _masked = alloc::enter(Mode::Masked);
         let Conditions { plan, detail, catalogue, budget, rates, .. } = conditions;
         kernel::reset(&conditions);
+        memory::reset(conditions.rates.of(sites::STALE_READ) != Rate(0));
         let scheduler = Scheduler::new(plan, detail, budget, catalogue, |site| rates.of(site));
         // SAFETY: the tasks use no scoped threads, and what they pin is reachable only from the
         // run's own services, which are abandoned with them.
@@ -214,7 +216,7 @@ impl LabHost for Sim {
     }
 
     fn park(what: &'static str) {
-        kernel::park(what, threads::parking(Self::current()), None);
+        actions::park(what, threads::parking(Self::current()), None);
     }
 
     fn unpark(thread: TaskId) {
@@ -222,7 +224,7 @@ impl LabHost for Sim {
     }
 
     fn sleep(time: Duration) {
-        kernel::park("time to pass", ObjectId::NONE, kernel::after(Some(time)));
+        actions::park("time to pass", ObjectId::NONE, kernel::after(Some(time)));
     }
 
     fn settle() {

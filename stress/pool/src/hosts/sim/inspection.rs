@@ -1,10 +1,10 @@
 //! What the diagnosis of a failure needs from a run: a log of its operations and faults, who holds
 //! the locks that threads wait for, and a way to swap two operations. Other runs keep none of it.
 
-use super::kernel::{current, park, scheduler, thread_name};
+use super::kernel::{current, scheduler, switch, thread_name};
 use joggle_baselines::alloc::{self, Mode};
 use joggle_engine::diagnosis::{Hold, HoldAction, Operation, Swap};
-use joggle_engine::{ObjectId, Scheduler, Step, TaskId};
+use joggle_engine::{ObjectId, Scheduler, Step, TaskId, Wait};
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::fmt::Display;
@@ -104,7 +104,11 @@ fn log_operation(verb: &'static str, object: ObjectId, writes: bool, at: Place) 
         inspection.swap.before(number, thread, object)
     });
     match action {
-        Some(HoldAction::Wait) => park("another thread to go first", ObjectId::NONE, None),
+        Some(HoldAction::Wait) => {
+            let what = "another thread to go first";
+            let wait = Wait { what, object: ObjectId::NONE, until: None, at: None };
+            switch(|scheduler| scheduler.block(wait));
+        }
         Some(HoldAction::Release(held)) => scheduler(|scheduler| scheduler.unblock(held)),
         None => {}
     }

@@ -1,15 +1,11 @@
 //! What the simulated primitives share: the machine's state, scheduling points and pending faults.
 
-use super::{inspection, memory};
-use crate::catalogue::sites::STALE_READ;
-use crate::catalogue::{Effect, Fault};
 use crate::hosts::clock::{ORIGIN, saturating_add};
 use crate::hosts::lab_host::Conditions;
 use crate::hosts::rules::{self, Flags};
 use crate::note::{Item, Note};
 use joggle_baselines::alloc::{self, Mode};
-use joggle_engine::{Access, Next, ObjectId, Rate, Scheduler, SiteId, Step, TaskId, Wait, sim};
-use joggle_pool::failpoint::Site;
+use joggle_engine::{Access, Next, ObjectId, Scheduler, SiteId, Step, TaskId, sim};
 use joggle_pool::host::Errno;
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
@@ -86,7 +82,7 @@ pub(super) struct Kernel {
     pub(super) usage: Usage,
     pub(super) uptime: u64,
     /// What the call that follows a failpoint fails with. No scheduling point comes between them.
-    pending: Option<Errno>,
+    pub(super) pending: Option<Errno>,
 }
 
 impl Kernel {
@@ -142,7 +138,6 @@ pub(super) fn reset(conditions: &Conditions<'_>) {
     alloc::take_forbidden();
     LOCKS.set(0);
     YIELDS.set(0);
-    memory::reset(conditions.rates.of(STALE_READ) != Rate(0));
     kernel(|kernel| {
         kernel.threads.clear();
         kernel.threads.push(ThreadState::default());
@@ -180,28 +175,6 @@ pub(super) fn point(object: ObjectId, access: Access) {
     switch(|scheduler| scheduler.before(object, access));
 }
 
-/// The scheduling point before one of the pool's operations. `verb` says what that does.
-#[inline]
-#[track_caller]
-pub(super) fn operation(verb: &'static str, object: ObjectId, access: Access) {
-    point(object, access);
-    inspection::operation(verb, object, access != Access::Look);
-}
-
-/// Sleeps in the pool's code, until `object` is unblocked or the clock reaches `until`.
-#[track_caller]
-pub(super) fn block(what: &'static str, object: ObjectId, until: Option<Duration>) {
-    let wait = Wait { what, object, until, at: Some(Location::caller()) };
-    switch(|scheduler| scheduler.block(wait));
-    memory::catch_up();
-}
-
-/// Sleeps in the lab's code.
-pub(super) fn park(what: &'static str, object: ObjectId, until: Option<Duration>) {
-    switch(|scheduler| scheduler.block(Wait { what, object, until, at: None }));
-    memory::catch_up();
-}
-
 #[inline]
 pub(super) fn now() -> Instant {
     let now = sim::with(|scheduler| scheduler.now());
@@ -234,20 +207,6 @@ pub(super) fn step(note: Note) {
 #[inline]
 pub(super) fn fires(site: SiteId) -> bool {
     scheduler(|scheduler| scheduler.fires(site))
-}
-
-/// Makes the fault of a failpoint real.
-#[track_caller]
-pub(super) fn inject(site: Site) {
-    let fault = Fault::of(site);
-    step(fault.note);
-    inspection::fault(&fault.note, Location::caller());
-    kernel(|kernel| kernel.refusals += usize::from(fault.is_refusal()));
-    match fault.effect {
-        Effect::Stall => switch(Scheduler::stall),
-        Effect::NullAllocation => alloc::fail_after(Some(0)),
-        Effect::FailCall(errno) => kernel(|kernel| kernel.pending = Some(errno)),
-    }
 }
 
 /// Fails if the caller's failpoint has just fired.

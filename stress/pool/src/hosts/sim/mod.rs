@@ -3,14 +3,13 @@
 //! There is a scheduling point before each lock, wait, notification, atomic and system call, and
 //! after a worker is started. An unlock has none, since whatever follows it has its own.
 
+mod actions;
 mod host;
 mod inspection;
 mod kernel;
 mod memory;
 mod pipe;
 mod sync;
-#[cfg(test)]
-mod tests;
 mod threads;
 
 pub use kernel::Sim;

@@ -2,9 +2,8 @@
 //!
 //! A write happens before any later call that reads bytes or finds the pipe readable.
 
-use super::kernel::{
-    Pipe, Sim, after, block, check_not_forked, kernel, operation, pending, scheduler, step,
-};
+use super::actions::{block, operation};
+use super::kernel::{Pipe, Sim, after, check_not_forked, kernel, pending, scheduler, step};
 use super::memory;
 use crate::catalogue::LabSite;
 use crate::hosts::lab_host::LabHost;

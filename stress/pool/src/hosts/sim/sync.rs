@@ -2,10 +2,9 @@
 //!
 //! A condition variable orders memory only through its lock, as std's does.
 
+use super::actions::{block, operation};
 use super::inspection;
-use super::kernel::{
-    LOCKS, Sim, YIELDS, after, block, check_not_forked, operation, point, scheduler, step,
-};
+use super::kernel::{LOCKS, Sim, YIELDS, after, check_not_forked, point, scheduler, step};
 use super::memory::{self, Write};
 use crate::catalogue::LabSite;
 use crate::hosts::clock::CLOCK_JUMP;

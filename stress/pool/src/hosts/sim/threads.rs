@@ -1,8 +1,8 @@
 //! Simulated threads.
 
+use super::actions::{block, operation};
 use super::kernel::{
-    Sim, ThreadState, block, check_not_forked, kernel, operation, pending, point, scheduler, step,
-    switch,
+    Sim, ThreadState, check_not_forked, kernel, pending, point, scheduler, step, switch,
 };
 use super::memory;
 use crate::hosts::lab_host::LabHost;

@@ -1,9 +1,8 @@
 //! Each edge of the simulated host orders memory, and nothing else does.
 
-use super::Sim as H;
 use crate::catalogue::Rates;
 use crate::diagnosis;
-use crate::hosts::{Conditions, LabHost};
+use crate::hosts::{Conditions, LabHost, Sim as H};
 use joggle_engine::{Budget, Detail, Plan, Run, Seed, StepKind, Violation};
 use joggle_pool::host::{FdFlag, Host, ThreadOptions};
 use std::sync::Arc;
