@@ -5,7 +5,7 @@ use super::{instrumentation, traps};
 use crate::global::Word;
 use crate::machine::gate;
 use crate::model::threads::{self, DEFAULT_STACK, Request};
-use crate::model::{panics, system_calls};
+use crate::model::{output, panics, system_calls};
 use crate::run::{End, end};
 use crate::search::{self, Program};
 use libc::{c_char, c_int};
@@ -62,6 +62,23 @@ unsafe extern "C" fn _Unwind_RaiseException(exception: usize) -> c_int {
         ".cfi_endproc",
         sym note
     )
+}
+
+/// std prints a backtrace for a panic during a panic, whatever `RUST_BACKTRACE` says. Finding its
+/// symbols would cost a second in each run, so that backtrace is left empty.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn _Unwind_Backtrace(visit: usize, state: usize) -> c_int {
+    const END_OF_STACK: c_int = 5;
+    static ORIGINAL: Original = Original::new("_Unwind_Backtrace\0", "\0");
+    if gate::enter(output::is_reporting_panic) == Some(true) {
+        return END_OF_STACK;
+    }
+    // SAFETY: that is the unwinder's signature, and the arguments are the caller's.
+    unsafe {
+        let original: unsafe extern "C" fn(usize, usize) -> c_int =
+            std::mem::transmute(ORIGINAL.address());
+        original(visit, state)
+    }
 }
 
 /// Runs as the program, on the main fiber.

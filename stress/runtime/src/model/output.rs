@@ -91,6 +91,12 @@ pub(super) fn take_panic_report() -> Option<String> {
     })
 }
 
+/// Whether the calling thread has begun to print a panic, and is not yet unwinding.
+pub(crate) fn is_reporting_panic() -> bool {
+    let me = threads::current();
+    OUTPUT.with(|output| output.reports.iter().any(|(thread, _)| *thread == me))
+}
+
 /// std's advice on backtraces, which runs have switched off.
 pub(crate) fn is_advice(line: &str) -> bool {
     line.starts_with("note: run with `RUST_BACKTRACE")

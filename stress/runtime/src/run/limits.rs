@@ -15,7 +15,7 @@ const FAR_LONGER: (u64, u64) = (30_000_000, 1_000);
 /// The same factor, for a run that has reached a lower `max_steps`.
 const LONGER_AT_LIMIT: u64 = 100;
 /// A run is a livelock if it retries this often a call that keeps failing.
-const RETRIES: u64 = 100_000;
+const RETRIES: u64 = 30_000;
 
 #[derive(Clone, Copy)]
 struct Limits {
@@ -75,10 +75,12 @@ pub(super) fn exceeded() -> Option<End> {
         if let Some(plain) = plain_cost.filter(|plain| spent / factor > *plain) {
             return Some(End::Livelock(Evidence::PlainRunEnds(plain)));
         }
-        let least = if is_at_limit { max_steps / fairness::cost::FAULT / 2 } else { RETRIES };
-        if let Some((fault, tries)) = faults::most_scripted().filter(|it| it.1 > least.max(100)) {
-            return Some(End::Livelock(Evidence::OnlyRetrying(fault, tries)));
-        }
+    }
+    let least = if is_at_limit { max_steps / fairness::cost::FAULT / 2 } else { RETRIES };
+    if spent / fairness::cost::FAULT >= least
+        && let Some((fault, tries)) = faults::most_scripted().filter(|it| it.1 > least.max(100))
+    {
+        return Some(End::Livelock(Evidence::OnlyRetrying(fault, tries)));
     }
     is_at_limit.then_some(End::TooManySteps).or_else(out_of_time)
 }
