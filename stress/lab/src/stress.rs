@@ -33,8 +33,12 @@ Each seed gives one run without faults, and then two for each call that could ha
 With neither --runs nor --time, it takes about ten seconds.
 
 Examples:
-  joggle sweep                                    Sweep workloads from every scenario
+  joggle sweep                                    Sweep workloads from every short scenario
   joggle sweep --scenario start-up --runs 100     Sweep a hundred workloads of one";
+
+/// A sweep costs the square of a workload's length. One seed of a scenario with more repeats than
+/// this could take hours, so such a scenario is swept only if it is named.
+const SWEPT_REPEATS: usize = 16;
 
 #[derive(Debug, Args)]
 pub struct Options {
@@ -73,7 +77,7 @@ impl Options {
                  only `stress` on the sim host runs them"
             )));
         }
-        let defaults = || joggle_scenarios::defaults().into_iter().filter(fits).collect();
+        let defaults = || default_scenarios(mode).filter(fits).collect();
         let (over, scenarios) = match named.is_empty() {
             true => ("the default scenarios".to_owned(), defaults()),
             false => (titles.join(" + "), named),
@@ -116,6 +120,11 @@ impl Options {
     }
 }
 
+fn default_scenarios(mode: Mode) -> impl Iterator<Item = Scenario> {
+    let is_short = |scenario: &Scenario| scenario.size.repeats.most() <= SWEPT_REPEATS;
+    joggle_scenarios::defaults().into_iter().filter(move |it| mode == Mode::Stress || is_short(it))
+}
+
 fn not_an_option(word: &str) -> String {
     format!("{}{word}", if word.starts_with('-') { "./" } else { "" })
 }
@@ -149,4 +158,18 @@ pub fn launcher(
 /// The whole of a worker process.
 pub fn work() -> Result<Exit, Error> {
     joggle_pool_lab::serve().map(|()| Exit::Passed).map_err(Error::lab)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_default_sweep_leaves_out_only_the_scenarios_that_would_take_hours() {
+        let swept: Vec<_> = default_scenarios(Mode::Sweep).map(|it| it.name).collect();
+        let left_out = default_scenarios(Mode::Stress).filter(|it| !swept.contains(&it.name));
+        let mut names: Vec<_> = left_out.map(|it| it.name.to_string()).collect();
+        names.sort();
+        assert_eq!(names, ["large-pool", "large-stage", "long-run"]);
+    }
 }

@@ -17,7 +17,7 @@ pub struct Format {
 }
 
 impl Format {
-    /// Prints a result, as `{:#}` or as JSON, and passes its `verdict` on as [`print`] does.
+    /// Prints a result, as `{:#}` or as JSON, and passes its `verdict` on as [`print()`] does.
     pub fn print(self, result: &(impl Display + Serialize), verdict: Exit) -> Exit {
         if !self.json {
             return print(&format!("{result:#}"), verdict);
